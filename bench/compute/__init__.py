@@ -1,0 +1,1 @@
+"""Devices, threads, progress and safe writes."""

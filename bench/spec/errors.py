@@ -1,0 +1,36 @@
+"""Errors that a user can put right. The command line prints them without a traceback."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+
+class BenchError(Exception):
+    """The data or the run failed."""
+
+    exit_status = 1
+
+    @classmethod
+    def listing(cls, problems: Sequence[str]) -> Self:
+        """One error that names every problem, so that one round of edits can fix them all."""
+        if len(problems) == 1:
+            return cls(problems[0])
+        return cls("\n".join([f"{len(problems)} problems:", *problems]))
+
+
+class SettingsError(BenchError):
+    """A command or a settings file is wrong."""
+
+    exit_status = 2
+
+
+def suggestion(given: str, choices: Iterable[str]) -> str:
+    """` Did you mean "x"?`, or nothing where no choice is close."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(given.casefold(), by_folded, n=1)
+    return f' Did you mean "{by_folded[close[0]]}"?' if close else ""
+
+
+def not_one_of(given: str, choices: Iterable[str]) -> str:
+    listed = list(choices)
+    return f'"{given}" is not one of {", ".join(listed)}.{suggestion(given, listed)}'

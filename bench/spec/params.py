@@ -1,0 +1,145 @@
+"""params.yaml: the cohort, the protocol and the statistics."""
+
+from itertools import pairwise
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from bench.spec.counts import Interval, parse_interval
+from bench.spec.errors import not_one_of
+from bench.spec.settings_file import Settings
+from bench.spec.text import fold
+
+COLUMNS = ("path", "sample", "patient", "label", "site", "lesion", "field", "canonical", "mpp")
+
+_P53_SIZES = {
+    "classes": ["Small", "Medium", "Large"],
+    "bands": {"Small": "12-20", "Medium": "21-80", "Large": "81+"},
+}
+RECIPE_DEFAULTS: dict[str, dict[str, Any]] = {
+    "demo": _P53_SIZES | {"root": "synthetic-images"},
+    "tp53": _P53_SIZES,
+    "ebhi": {
+        "classes": ["Normal", "Low-grade IN", "High-grade IN", "Adenocarcinoma"],
+        "ignore_labels": ["Polyp", "Serrated adenoma"],
+    },
+}
+
+
+class Cohort(Settings):
+    recipe: str | None = None
+    table: str | None = None
+    root: str | None = None
+    classes: list[str]
+    nominal: bool = False
+    bands: dict[str, str] = {}
+    columns: dict[str, str] = {}
+    ignore_labels: list[str] = []
+    numbered_per_patient: list[Literal["lesion", "field"]] = []
+    seed: int = Field(0, ge=0)
+
+    @property
+    def synthetic(self) -> bool:
+        return self.recipe == "demo"
+
+    @property
+    def main_metric(self) -> str:
+        return "balanced_accuracy" if self.nominal else "qwk"
+
+    @property
+    def band_intervals(self) -> list[Interval]:
+        """One interval for each class, or none where labels are not counts."""
+        return [_band(self.bands[name]) for name in self.classes] if self.bands else []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        recipe = str(given.get("recipe") or "null")
+        if recipe != "null" and recipe not in RECIPE_DEFAULTS:
+            raise ValueError(f"the recipe {not_one_of(recipe, RECIPE_DEFAULTS)}")
+        return RECIPE_DEFAULTS.get(recipe, {}) | given
+
+    @field_validator("classes", "ignore_labels", "numbered_per_patient", mode="before")
+    @classmethod
+    def _split_commas(cls, given: Any) -> Any:
+        return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+
+    @field_validator("classes")
+    @classmethod
+    def _distinct(cls, classes: list[str]) -> list[str]:
+        if len(classes) < 2 or len(set(map(fold, classes)) - {""}) < len(classes):
+            raise ValueError("list two or more different classes, lowest first.")
+        if any("|" in name for name in classes):
+            raise ValueError('"|" separates the classes of a label, so no class may contain it.')
+        return classes
+
+    @field_validator("bands", mode="before")
+    @classmethod
+    def _bands_as_text(cls, given: Any, info: Any) -> Any:
+        """Takes a list in class order for a mapping, and `[12, 20]` for `12-20`."""
+        if isinstance(given, list):
+            classes = info.data.get("classes", [])
+            if len(given) != len(classes):
+                raise ValueError("give one band for each class.")
+            given = dict(zip(classes, given, strict=True))
+        if not isinstance(given, dict):
+            return given
+        return {name: _band_text(band) for name, band in given.items()}
+
+    @field_validator("columns")
+    @classmethod
+    def _known_columns(cls, columns: dict[str, str]) -> dict[str, str]:
+        for name in columns:
+            if name not in COLUMNS:
+                raise ValueError(f"{not_one_of(name, COLUMNS)} Ours comes first: patient=case_id.")
+        return columns
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.recipe is None) == (self.table is None):
+            raise ValueError("give either `recipe` or `table`.")
+        if self.recipe and not self.root:
+            raise ValueError(f"the recipe {self.recipe} needs `root`, the downloaded folder.")
+        if self.bands and set(self.bands) != set(self.classes):
+            raise ValueError(f"give one band for each of {', '.join(self.classes)}.")
+        if any(lower.high >= upper.low for lower, upper in pairwise(self.band_intervals)):
+            raise ValueError("bands must rise with the classes and not overlap, as 12-20, 21-80.")
+        if both := set(map(fold, self.classes)) & set(map(fold, self.ignore_labels)):
+            raise ValueError(f'"{min(both)}" is in `classes` and `ignore_labels`. Keep it in one.')
+        return self
+
+
+class Protocol(Settings):
+    repeats: int = Field(3, ge=1, le=100)
+    outer_folds: int = Field(5, ge=2, le=100)
+    inner_folds: int = Field(3, ge=2, le=100)
+    seed: int = Field(0, ge=0)
+    holdout: Literal["patient"] = "patient"
+
+
+class Statistics(Settings):
+    replicates: int = Field(2000, ge=10, le=100_000)
+    level: float = Field(0.95, gt=0, lt=1)
+    seed: int = Field(0, ge=0)
+
+
+class Params(Settings):
+    cohort: Cohort
+    protocol: Protocol = Protocol()
+    statistics: Statistics = Statistics()
+
+
+def _band(text: str) -> Interval:
+    if interval := parse_interval(text):
+        return interval
+    raise ValueError(f'the band "{text}" is not an interval such as 12-20 or 81+.')
+
+
+def _band_text(band: Any) -> str:
+    if isinstance(band, list) and len(band) in (1, 2):
+        high = str(band[1]) if len(band) == 2 else ""
+        unbounded = high.lower() in ("", "~", "null", "none", ".inf", "inf")
+        return f"{band[0]}+" if unbounded else f"{band[0]}-{high}"
+    return str(band)
