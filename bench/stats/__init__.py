@@ -1,0 +1,1 @@
+"""Metrics and the cluster bootstrap: arrays in, arrays out."""

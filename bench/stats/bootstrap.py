@@ -1,0 +1,53 @@
+"""Percentile intervals from resampling whole clusters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bench.stats.arrays import Floats, Integers, tally
+
+MOST_DRAWS_PER_REPLICATE = 20
+
+
+class Estimate(NamedTuple):
+    value: float | None
+    low: float | None
+    high: float | None
+    reason: str | None = None
+
+
+def draw_weights(labels: Integers, clusters: Integers, replicates: int, seed: int) -> Floats:
+    """`[1 + replicates, clusters]`: a row of ones, then how often each replicate drew each cluster.
+
+    A replicate that lacks a class is drawn again. If the cap on redraws is reached, only the row
+    of ones is returned, since the few valid replicates would be a biased choice.
+    """
+    count = int(clusters.max()) + 1
+    present, labels = np.unique(labels, return_inverse=True)
+    holds = tally(clusters, labels, (count, len(present)))
+    random = np.random.default_rng(seed)
+    rows: list[Floats] = [np.ones((1, count))]
+    kept = 0
+    block = max(1, min(replicates, (1 << 20) // count))
+    for _ in range(0, MOST_DRAWS_PER_REPLICATE * replicates, block):
+        drawn = random.integers(count, size=block * count)
+        counts = tally(np.repeat(np.arange(block), count), drawn, (block, count))
+        rows.append(counts[(counts @ holds > 0).all(1)][: replicates - kept])
+        kept += len(rows[-1])
+        if kept == replicates:
+            return np.concatenate(rows)
+    return rows[0]
+
+
+def estimate(scores: Floats, level: float, undefined: str) -> Estimate:
+    """From a metric's scores under `draw_weights`. `undefined` says why a score would be NaN."""
+    value, replicates = float(scores[0]), scores[1:]
+    if np.isnan(value):
+        return Estimate(None, None, None, undefined)
+    if not len(replicates):
+        reason = f"under 1 in {MOST_DRAWS_PER_REPLICATE} resamples held every class"
+        return Estimate(value, None, None, reason)
+    if missing := int(np.isnan(replicates).sum()):
+        return Estimate(value, None, None, f"in {missing:,} resamples, {undefined}")
+    low, high = np.quantile(replicates, [(1 - level) / 2, (1 + level) / 2])
+    return Estimate(value, float(low), float(high))

@@ -1,0 +1,44 @@
+"""The metrics by name. Reading commands import this, so it imports no NumPy."""
+
+from typing import NamedTuple
+
+from bench.spec.errors import SettingsError, not_one_of
+
+
+class Metric(NamedTuple):
+    lower_is_better: bool = False
+    needs_order: bool = False
+
+
+METRICS = {
+    "qwk": Metric(needs_order=True),
+    "macro_f1": Metric(),
+    "balanced_accuracy": Metric(),
+    "accuracy": Metric(),
+    "kappa": Metric(),
+    "macro_precision": Metric(),
+    "macro_specificity": Metric(),
+    "weighted_precision": Metric(),
+    "weighted_f1": Metric(),
+    "macro_auroc": Metric(),
+    "macro_auprc": Metric(),
+    "maoe": Metric(lower_is_better=True, needs_order=True),
+    "severe_error": Metric(lower_is_better=True, needs_order=True),
+    "ece": Metric(lower_is_better=True),
+    "brier": Metric(lower_is_better=True),
+    "nll": Metric(lower_is_better=True),
+}
+
+
+def metrics_for(nominal: bool) -> list[str]:
+    return [name for name, metric in METRICS.items() if not (nominal and metric.needs_order)]
+
+
+def check_metric(name: str, nominal: bool) -> Metric:
+    if name not in METRICS:
+        raise SettingsError(f"the metric {not_one_of(name, metrics_for(nominal))}")
+    if nominal and METRICS[name].needs_order:
+        raise SettingsError(
+            f"{name} needs ordered classes, and this cohort is nominal. Use balanced_accuracy."
+        )
+    return METRICS[name]
