@@ -1,0 +1,1 @@
+"""From tables and file names to a manifest."""

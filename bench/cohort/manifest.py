@@ -1,0 +1,122 @@
+"""The manifest: every row found, with its classes, its component and its status."""
+
+import math
+from typing import Any
+
+import polars as pl
+
+from bench.cohort.labels import Labels
+from bench.cohort.relations import find_components
+from bench.cohort.rows import Row
+from bench.spec.errors import BenchError
+from bench.spec.params import Cohort
+from bench.spec.text import fold
+
+SCHEMA: dict[str, Any] = {
+    "sample": pl.String,
+    "path": pl.String,
+    "patient": pl.String,
+    "component": pl.String,
+    "site": pl.String,
+    "lesion": pl.String,
+    "field": pl.String,
+    "canonical": pl.Boolean,
+    "allowed": pl.List(pl.Int64),
+    "label": pl.Int64,
+    "status": pl.String,
+    "reason": pl.String,
+    "mpp": pl.Float64,
+    "sha256": pl.String,
+    "pixels": pl.String,
+}
+_YES_NO = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "no", "n", "f", "0", "0.0"), False
+)
+# In a column that only relates samples, these mean "none", not a lesion named NA.
+_NOT_GIVEN = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
+
+
+def reason_to_exclude(row: Row, cohort: Cohort) -> str | None:
+    if not row.excluded and row.label and fold(row.label) in map(fold, cohort.ignore_labels):
+        return f'"{row.label}" is not among the classes (cohort.ignore_labels)'
+    return row.excluded
+
+
+def build_manifest(rows: list[Row], cohort: Cohort) -> pl.DataFrame:
+    """Sorted by sample. Raises one error that lists every row with a problem."""
+    labels = Labels(cohort)
+    first_with_id: dict[str | None, Row] = {}
+    records, problems = [], []
+    for row in rows:
+        record, faults = _read_row(row, cohort, labels)
+        first = first_with_id.setdefault(row.sample, row)
+        if row.sample and first is not row:
+            faults.append(
+                f'sample "{row.sample}" is also in {first.where}. '
+                "Remove one, or give each its own id in a `sample` column."
+            )
+        records.append(record)
+        problems += [f"{row.where}: {fault}" for fault in faults]
+    if problems:
+        raise BenchError.listing(problems)
+    manifest = pl.from_dicts(records, schema=SCHEMA).sort("sample")
+    return manifest.with_columns(component=pl.Series(find_components(manifest), dtype=pl.String))
+
+
+def scored_samples(manifest: pl.DataFrame) -> pl.DataFrame:
+    """The samples that are split and scored, in the order that every array follows."""
+    return manifest.filter(status="hard").sort("sample")
+
+
+def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any], list[str]]:
+    canonical = _YES_NO.get(fold(row.canonical or "true"))
+    record: dict[str, Any] = vars(row) | {
+        "canonical": canonical,
+        "allowed": [],
+        "label": None,
+        "mpp": None,
+    }
+    for relation in ("lesion", "field"):
+        if fold(record[relation] or "-") in _NOT_GIVEN:
+            record[relation] = None
+        elif relation in cohort.numbered_per_patient:
+            record[relation] = f"{row.patient}/{record[relation]}"
+    faults = (
+        [] if row.sample else ["there is no sample id or path. Fill one in, or remove the row."]
+    )
+    if reason := reason_to_exclude(row, cohort):
+        return record | {"status": "excluded", "reason": reason}, faults
+
+    if not row.patient:
+        faults.append("the patient is missing. Fill it in: it is never guessed.")
+    if row.problem:
+        faults.append(f'image "{row.path}" {row.problem}')
+    if canonical is None:
+        faults.append(f'canonical "{row.canonical}" is neither true nor false. Correct it.')
+    if fold(row.mpp or "-") not in _NOT_GIVEN:
+        record["mpp"] = _positive_number(str(row.mpp))
+        if record["mpp"] is None:
+            faults.append(f'mpp "{row.mpp}" is not a positive number. Correct or empty it.')
+    if row.label:
+        try:
+            record["allowed"] = labels.allowed(row.label)
+        except ValueError as error:
+            faults.append(str(error))
+    elif canonical:
+        faults.append(f"the label is missing. Give one of {', '.join(cohort.classes)}.")
+
+    allowed = record["allowed"]
+    record["label"] = allowed[0] if len(allowed) == 1 else None
+    if not canonical:
+        return record | {"status": "view", "reason": "another focus of its field"}, faults
+    if len(allowed) > 1:
+        return record | {"status": "partial", "reason": "its label allows several classes"}, faults
+    return record | {"status": "hard"}, faults
+
+
+def _positive_number(text: str) -> float | None:
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return number if 0 < number < math.inf else None

@@ -1,0 +1,1 @@
+"""Readers, tissue and tiles."""
