@@ -1,0 +1,1 @@
+"""Grouped splits and the leakage audit."""

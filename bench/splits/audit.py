@@ -1,0 +1,143 @@
+"""Rechecks stored splits against the stored manifest. It trusts nothing that drew them."""
+
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from bench.cohort.manifest import scored_samples
+from bench.cohort.relations import RELATIONS, ids_across_patients, relation_keys
+from bench.compute.files import digest
+from bench.spec.errors import BenchError
+from bench.spec.text import counted, first_few
+
+_FOLD = ["repeat", "fold"]
+
+
+class Check(NamedTuple):
+    check: str
+    status: Literal["pass", "warn", "fail"]
+    count: int  # type: ignore[assignment]
+    detail: str
+
+
+def audit(manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str]) -> list[Check]:
+    # A fold's parts are its test set and each of its inner folds.
+    parts = splits.with_columns(
+        part=pl.when(role="test").then(pl.lit("test")).otherwise("inner " + _text("inner_fold"))
+    )
+    return [
+        *(_crossings(manifest, parts, relation) for relation in (*RELATIONS, "component")),
+        _coverage(scored_samples(manifest), splits),
+        _classes(manifest, parts, classes),
+        _joined_patients(manifest),
+        _duplicates(manifest),
+        _not_scored(manifest),
+    ]
+
+
+def require_pass(checks: list[Check]) -> None:
+    failed = [f"the audit failed, {c.check}: {c.detail}" for c in checks if c.status == "fail"]
+    if failed:
+        raise BenchError.listing([*failed, "Draw the splits again: `dvc repro --force splits`."])
+
+
+def split_hash(manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str]) -> str:
+    """Covers the folds, and the patients and labels that they were drawn for."""
+    samples = scored_samples(manifest).select("sample", "patient", "component", "label")
+    return digest([classes, samples.write_csv(), splits.sort(splits.columns).write_csv()])
+
+
+def _crossings(manifest: pl.DataFrame, parts: pl.DataFrame, relation: str) -> Check:
+    keys = manifest[relation] if relation == "component" else relation_keys(manifest, relation)
+    shown = "sample" if relation == "pixels" else relation
+    related = manifest.select("sample", key=pl.Series(keys, dtype=pl.String), shown=shown)
+    crossing = (
+        parts.join(related.drop_nulls("key"), on="sample")
+        .group_by(*_FOLD, "key")
+        .agg(pl.col("part").n_unique(), pl.col("shown").min())
+        .filter(pl.col("part") > 1)
+        .sort("key", *_FOLD)
+        .unique("key", keep="first", maintain_order=True)
+    )
+    found = [
+        f'"{row["shown"]}" (repeat {row["repeat"]}, fold {row["fold"]})'
+        for row in crossing.iter_rows(named=True)
+    ]
+    what = {"pixels": "identical image", "field": "field or focus series"}.get(relation, relation)
+    clean = f"no {what} crosses an outer or inner boundary"
+    return _verdict(relation, "fail", found, "on both sides of a boundary", clean)
+
+
+def _coverage(samples: pl.DataFrame, splits: pl.DataFrame) -> Check:
+    repeats, folds = splits["repeat"].n_unique(), splits["fold"].n_unique()
+    test = pl.col("role") == "test"
+    well_formed = (test & pl.col("inner_fold").is_null()) | (
+        (pl.col("role") == "train") & (pl.col("inner_fold") >= 0)
+    )
+    sound = splits.group_by("sample").agg(
+        sound=(pl.len() == repeats * folds)
+        & (pl.struct(_FOLD).n_unique() == repeats * folds)
+        & (test.sum() == repeats)
+        & (pl.col("repeat").filter(test).n_unique() == repeats)
+        & well_formed.fill_null(False).all()
+    )
+    scored = set(samples["sample"])
+    wrong = (scored | set(sound["sample"])) - (scored & set(sound.filter("sound")["sample"]))
+    clean = f"each of {counted(len(scored), 'sample')} is tested once in each repeat"
+    return _verdict("coverage", "fail", sorted(wrong), "not split as the manifest requires", clean)
+
+
+def _classes(manifest: pl.DataFrame, parts: pl.DataFrame, classes: list[str]) -> Check:
+    held = parts.join(manifest, on="sample").group_by(*_FOLD, "part").agg(pl.col("label").unique())
+    found = [
+        f'"{name}" (repeat {repeat}, fold {fold}, {part})'
+        for repeat, fold, part, labels in held.sort(*_FOLD, "part").iter_rows()
+        for k, name in enumerate(classes)
+        if k not in labels
+    ]
+    return _verdict("classes", "fail", found, "missing", "every fold has every class")
+
+
+def _joined_patients(manifest: pl.DataFrame) -> Check:
+    causes = {"patient": "alike ids", "pixels": "identical images"}
+    found = [
+        f"{first_few(patients, 3).replace(', ', ' + ')} "
+        f"({causes.get(relation, f'{relation} {shared}')})"
+        for relation in RELATIONS
+        for shared, patients in ids_across_patients(manifest, relation)
+    ]
+    clean = "no relation joins two patients"
+    return _verdict("joined_patients", "warn", list(dict.fromkeys(found)), "kept together", clean)
+
+
+def _duplicates(manifest: pl.DataFrame) -> Check:
+    copies = (
+        manifest.drop_nulls("pixels")
+        .group_by("pixels")
+        .agg(pl.col("sample").sort(), labels=pl.col("label").drop_nulls().n_unique())
+        .filter(pl.col("sample").list.len() > 1)
+    )
+    found = sorted(
+        " = ".join(samples[:3]) + (" (labels differ)" if labels > 1 else "")
+        for _, samples, labels in copies.iter_rows()
+    )
+    clean = "no two images have the same pixels"
+    return _verdict("duplicates", "warn", found, "same pixels, kept together", clean)
+
+
+def _not_scored(manifest: pl.DataFrame) -> Check:
+    reasons = manifest.filter(pl.col("status") != "hard")["reason"].value_counts().sort("reason")
+    detail = "; ".join(f"{count:,}: {reason}" for reason, count in reasons.iter_rows())
+    return Check("not_scored", "pass", int(reasons["count"].sum()), detail or "every row is scored")
+
+
+def _verdict(
+    name: str, status: Literal["warn", "fail"], found: list[str], meaning: str, clean: str
+) -> Check:
+    if found:
+        return Check(name, status, len(found), f"{meaning}: {first_few(found)}")
+    return Check(name, "pass", 0, clean)
+
+
+def _text(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String)
