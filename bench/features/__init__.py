@@ -1,0 +1,1 @@
+"""Encoders, extraction and the feature store."""
