@@ -1,0 +1,1 @@
+"""Poolings, links and the solvers that train a batch of fits."""

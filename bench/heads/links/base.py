@@ -1,0 +1,43 @@
+"""What every link provides. Tensors end in `[outputs, samples]`, after any axes of fits."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor
+
+
+class Link(ABC):
+    """`allowed [..., classes, samples]` is 1 for each class that a sample's label allows."""
+
+    def __init__(self, classes: int) -> None:
+        self.classes = classes
+
+    @property
+    @abstractmethod
+    def scorers(self) -> int:
+        """How many weight vectors a fit has."""
+
+    @abstractmethod
+    def initial_bias(self, prior: Tensor) -> Tensor:
+        """The bias under which zero weights predict `prior [..., classes]`."""
+
+    def logits(self, scores: Tensor, bias: Tensor) -> Tensor:
+        return scores + bias[..., None]
+
+    @abstractmethod
+    def log_probabilities(self, logits: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def predict(self, logits: Tensor) -> Tensor: ...
+
+    def sample_losses(self, logits: Tensor, allowed: Tensor) -> Tensor:
+        """The negative log-likelihood, unless a link has a loss of its own."""
+        return -(self.log_probabilities(logits) * allowed).sum(-2)
+
+    def loss_terms(self, allowed: Tensor) -> Tensor:
+        """What each sample adds to the divisor of the summed loss."""
+        return torch.ones_like(allowed[..., 0, :])
+
+    def loss_weights(self, allowed: Tensor, real: Tensor) -> Tensor:
+        """The loss is the sum of `sample_losses` times these. `real` is 0 for padding."""
+        return real / (self.loss_terms(allowed) * real).sum(-1, keepdim=True)

@@ -1,0 +1,46 @@
+"""Turns features so that their strongest directions lie along axes.
+
+The penalty is the same from every angle, so the fit does not change. But a diagonal can then stand
+in for the Hessian, and with few rows the weights need only as many axes as there are rows.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+STRONG_DIRECTIONS = 48
+
+# Features [sets, rows, axes], and a function that turns weights [sets, any, axes] back.
+Rotated = tuple[Tensor, Callable[[Tensor], Tensor]]
+
+
+def rotate(features: Tensor) -> Rotated:
+    rows, width = features.shape[1:]
+    if rows > 0.6 * width:
+        return _strong_first(features)
+    gram = features @ features.mT
+    # Centred rows are never independent. This is far below the rounding of a float32 feature.
+    gram.diagonal(dim1=1, dim2=2).add_(1e-14 * rows * width)
+    factor = torch.linalg.cholesky(gram)
+    turned, turn_back = _strong_first(factor)
+
+    def to_features(weights: Tensor) -> Tensor:
+        by_row = torch.linalg.solve_triangular(factor, turn_back(weights), upper=False, left=False)
+        return by_row @ features
+
+    return turned, to_features
+
+
+def _strong_first(features: Tensor) -> Rotated:
+    rough = features.float()
+    count = min(STRONG_DIRECTIONS, *features.shape[1:])
+    probe = torch.randn(rough.shape[-1], count, generator=torch.Generator().manual_seed(0))
+    directions = probe.to(rough.device)
+    for _ in range(2):
+        directions = rough.mT @ (rough @ directions)
+    reflections = torch.geqrf(directions.to(features.dtype))
+    return (
+        torch.ormqr(*reflections, features.mT, transpose=True).mT.contiguous(),
+        lambda weights: torch.ormqr(*reflections, weights.mT).mT,
+    )
