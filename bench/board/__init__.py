@@ -1,0 +1,1 @@
+"""The leaderboard: its DuckDB file, its ranking and its notes."""

@@ -1,0 +1,62 @@
+"""Reads board.duckdb. It imports neither NumPy nor Polars, so that answers come at once."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from bench.board.schema import FORMAT, sql_text
+from bench.spec.errors import BenchError, SettingsError, suggestion
+from bench.stats.catalogue import check_metric
+
+Rows = list[dict[str, Any]]
+
+
+class Board:
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise BenchError("There is no board yet. Run `dvc repro`.")
+        try:
+            self._database = duckdb.connect(path, read_only=True)
+            self.facts: dict[str, Any] = json.loads(self._rows("FROM about")[0]["facts"])
+        except duckdb.Error:
+            raise BenchError(f"{path} is damaged. Run `dvc repro` to build it again.") from None
+        if self.facts["format"] != FORMAT:
+            raise BenchError(f"{path} is from another version of Foldwise. Run `dvc repro`.")
+
+    def leaderboard(self, metric: str) -> Rows:
+        """Procedures, then the candidates from best to worst. Equal scores share a rank."""
+        sign = 1 if check_metric(metric, self.facts["nominal"]).lower_is_better else -1
+        rows = self._rows(f"""
+            SELECT name, kind, value, low, high,
+                CASE WHEN kind = 'candidate' AND value IS NOT NULL THEN rank() OVER (
+                    PARTITION BY kind ORDER BY round({sign} * value, 12) NULLS LAST
+                ) END AS rank,
+                reason
+            FROM entries JOIN metrics USING (name)
+            WHERE status = 'active' AND metric = {sql_text(metric)}
+            ORDER BY kind = 'candidate', rank NULLS LAST, name
+        """)
+        flags = self._rows("FROM flags")
+        return [
+            row | {"flags": [each["flag"] for each in flags if each["name"] == row["name"]]}
+            for row in rows
+        ]
+
+    def entries(self) -> Rows:
+        return self._rows("FROM entries")
+
+    def section(self, name: str, table: str) -> Rows:
+        """One entry's rows of a table."""
+        names = [entry["name"] for entry in self.entries()]
+        if name not in names:
+            raise SettingsError(
+                f'"{name}" is not on the board.{suggestion(name, names)} See `bench candidates`.'
+            )
+        return self._rows(f"SELECT * EXCLUDE (name) FROM {table} WHERE name = {sql_text(name)}")
+
+    def _rows(self, sql: str) -> Rows:
+        answer = self._database.execute(sql)
+        columns = [column[0] for column in answer.description]
+        return [dict(zip(columns, row, strict=True)) for row in answer.fetchall()]

@@ -1,0 +1,40 @@
+"""A candidate's results, as they are stored."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from bench.compute.files import read_json, write_json
+from bench.compute.frames import read_frame, write_frame
+
+PREDICTIONS = "predictions.parquet"
+INNER_PREDICTIONS = "inner_predictions.parquet"
+INNER_SCORES = "inner_scores.parquet"
+RECORD = "record.json"
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Path
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """Provenance and fit counts. It is written last, so without it there are no results."""
+        return read_json(self.folder / RECORD) if (self.folder / RECORD).exists() else {}
+
+    @cached_property
+    def predictions(self) -> pl.DataFrame:
+        return read_frame(self.folder / PREDICTIONS)
+
+    @cached_property
+    def inner_scores(self) -> pl.DataFrame:
+        return read_frame(self.folder / INNER_SCORES)
+
+    def write(self, tables: dict[str, pl.DataFrame], record: dict[str, Any]) -> None:
+        (self.folder / RECORD).unlink(missing_ok=True)
+        for file, table in tables.items():
+            write_frame(self.folder / file, table.with_columns(slug=pl.lit(self.folder.name)))
+        write_json(self.folder / RECORD, record)
