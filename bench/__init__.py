@@ -1,0 +1,1 @@
+"""Foldwise: nested, patient-grouped benchmarks of encoders and heads on pathology images."""

@@ -1,0 +1,68 @@
+"""Commands about candidates and encoders."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bench.cli.leaderboard import print_board
+from bench.cli.opening import open_workspace
+from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
+from bench.compute.progress import say
+from bench.workspace.registry import Registry
+
+NoRun = Annotated[bool, Option("--no-run", help="Only change the registry.")]
+
+
+def submit(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Candidate files.")],
+    no_run: NoRun = False,
+    format: FormatOption = Format.table,
+) -> None:
+    """Check, register and evaluate candidates, and print their rows."""
+    from bench.workspace import submitting
+
+    workspace = open_workspace()
+    names = submitting.submit(workspace, files, run=not no_run)
+    if no_run:
+        say(f"Registered {', '.join(names)}. `dvc repro` evaluates what is new.")
+    else:
+        print_board(workspace, None, format, only=names)
+
+
+def withdraw(
+    name: str,
+    purge: Annotated[bool, Option("--purge", help="Remove a faulty candidate outright.")] = False,
+    no_run: NoRun = False,
+) -> None:
+    """Hide a candidate's row. The selector still chooses among it."""
+    from bench.workspace import submitting
+
+    submitting.withdraw(open_workspace(), name, purge, run=not no_run)
+
+
+def candidates(format: FormatOption = Format.table) -> None:
+    """List the registered candidates."""
+    rows = [
+        {"name": each.name, "status": each.status}
+        | each.definition
+        | {
+            "encoder": next(iter(each.definition["encoder"].values())),
+            "view": each.definition.get("view", {}).get("name"),
+            "pooling": each.definition["pooling"]["name"],
+        }
+        for each in Registry.load(open_workspace()).candidates.values()
+    ]
+    columns = ["name", "encoder", "view", "pooling", "head", "solver", "status"]
+    print_rows(rows, format, columns if format.for_people else [*columns, "grid"])
+
+
+def encoders(format: FormatOption = Format.table) -> None:
+    """List the encoders that have a short name."""
+    from bench.features.catalogue import ENCODERS
+
+    rows = [each.model_dump() | each.weights.model_dump() for each in ENCODERS.values()]
+    columns = ["name", "width", "licence", "training_data"]
+    pin = [] if format.for_people else ["repository", "revision", "sha256"]
+    print_rows(rows, format, columns + pin)
+    print_paragraph(["", "Also any timm:<model>, or your own with {features: FOLDER}."], format)

@@ -1,0 +1,46 @@
+"""`bench init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bench.compute.progress import say
+from bench.spec.errors import SettingsError
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the workspace goes.")],
+    recipe: Annotated[
+        str | None, Option(help="tp53, ebhi, or demo (synthetic; the default).")
+    ] = None,
+    table: Annotated[Path | None, Option(help="Your own label table.")] = None,
+    root: Annotated[Path | None, Option(help="The images' folder. Default: the table's.")] = None,
+    classes: Annotated[str | None, Option(help='Lowest first: "G1,G2,G3".')] = None,
+    nominal: Annotated[bool, Option("--nominal", help="The classes have no order.")] = False,
+    bands: Annotated[str | None, Option(help='For counts: "12-20,21-80,81+".')] = None,
+    column: Annotated[list[str] | None, Option(help="A column's header: patient=case_id.")] = None,
+    pool: Annotated[str | None, Option(help="The first candidates: starter or none.")] = None,
+) -> None:
+    """Start a workspace on your own table, a public collection or the synthetic demo."""
+    from bench.workspace.creation import create
+
+    if table and not classes:
+        raise SettingsError('--table needs --classes, lowest first, as in --classes "G1,G2,G3".')
+    pairs = [pair.partition("=") for pair in column or []]
+    if wrong := [name for name, _, header in pairs if not header]:
+        raise SettingsError(f'--column "{wrong[0]}": write ours=yours, as in patient=case_id.')
+    options = {
+        "recipe": recipe,
+        "table": table,
+        "root": root,
+        "classes": classes,
+        "nominal": nominal,
+        "bands": bands and bands.split(","),
+        "columns": {name.strip().lower(): header for name, _, header in pairs},
+    }
+    params = create(folder, {key: value for key, value in options.items() if value}, pool)
+    cohort = " on the synthetic demo cohort" if params.cohort.synthetic else ""
+    say(f"Started a workspace{cohort}. Next:")
+    say(f"  cd {shlex.quote(str(folder))} && dvc repro && bench leaderboard")

@@ -1,0 +1,67 @@
+"""`bench leaderboard`."""
+
+from collections.abc import Collection
+from typing import Annotated, Any
+
+from typer import Option
+
+from bench.board import notes
+from bench.cli.opening import open_workspace, staleness
+from bench.cli.output import Format, FormatOption, print_paragraph, print_rows, show
+from bench.workspace.layout import Workspace
+
+COLUMNS = ["name", "kind", "value", "low", "high", "rank", "reason", "flags"]
+
+
+def leaderboard(
+    metric: Annotated[
+        str | None, Option(help="Default: qwk, or balanced_accuracy if classes have no order.")
+    ] = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Rank the candidates below the selector, with patient-cluster intervals."""
+    print_board(open_workspace(), metric, format)
+
+
+def print_board(
+    workspace: Workspace, metric: str | None, format: Format, only: Collection[str] = ()
+) -> None:
+    from bench.board.reading import Board
+
+    board = Board(workspace.board)
+    metric = metric or board.facts["main_metric"]
+    everyone = board.leaderboard(metric)
+    rows = [row for row in everyone if not only or row["name"] in only or row["rank"] is None]
+    print_paragraph([*staleness(workspace, board), notes.heading(board.facts), ""], format)
+    footnotes = []
+    if format.for_people:
+        title = notes.interval_title(board.facts)
+        marks = {row["name"]: _marks(row) for row in rows}
+        shown = [
+            {
+                "rank": row["rank"],
+                "name": row["name"] + " *" * bool(marks[row["name"]]),
+                metric: row["value"],
+                title: interval(row),
+            }
+            for row in rows
+        ]
+        print_rows(shown, format)
+        footnotes = [f"* {name}: {'; '.join(found)}." for name, found in marks.items() if found]
+    else:
+        print_rows(rows, format, COLUMNS)
+    if not rows:
+        footnotes = ["There are no candidates yet. Add one with `bench submit FILE`."]
+    gap, caveats = (
+        notes.selection_gap(everyone, metric),
+        notes.caveats(board.facts, board.entries()),
+    )
+    print_paragraph(["", *gap, *footnotes, *caveats], format)
+
+
+def interval(row: dict[str, Any]) -> str:
+    return "undefined" if row["low"] is None else f"{show(row['low'])} to {show(row['high'])}"
+
+
+def _marks(row: dict[str, Any]) -> list[str]:
+    return row["flags"] + [f"undefined, since {row['reason']}"] * bool(row["reason"])

@@ -1,0 +1,23 @@
+"""How commands reach the workspace and its board."""
+
+from typing import TYPE_CHECKING
+
+from bench.workspace.freshness import changes_since
+from bench.workspace.layout import Workspace
+from bench.workspace.rollback import recover
+
+if TYPE_CHECKING:
+    from bench.board.reading import Board
+
+
+def open_workspace() -> Workspace:
+    workspace = Workspace.find()
+    recover(workspace)
+    return workspace
+
+
+def staleness(workspace: Workspace, board: "Board") -> list[str]:
+    changes = ", ".join(changes_since(workspace, board.facts["sources"]))
+    return [f"This board is out of date. Changed since: {changes}. Run `dvc repro`."] * bool(
+        changes
+    )

@@ -1,0 +1,111 @@
+"""Tables on standard output. In every format, users' text stays text."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Sequence
+from decimal import Decimal
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from bench.compute.progress import printable
+
+Rows = Sequence[dict[str, Any]]
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    markdown = "markdown"
+
+    @property
+    def for_people(self) -> bool:
+        return self in (Format.table, Format.markdown)
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the table.")]
+
+
+def print_rows(rows: Rows, format: Format, columns: Sequence[str] = ()) -> None:
+    columns = columns or list(rows[0] if rows else ())
+    plain = [{column: _plain(row[column]) for column in columns} for row in rows]
+    if format == Format.json:
+        print(json.dumps(plain, indent=2, allow_nan=False))
+    elif format == Format.csv:
+        lines = [columns, *(row.values() for row in plain)]
+        csv.writer(sys.stdout, lineterminator="\n").writerows(
+            map(_csv_cell, line) for line in lines
+        )
+    elif format == Format.markdown:
+        header = [map(_markdown, columns), ["---"] * len(columns)]
+        for line in (*header, *((_markdown(show(v)) for v in row.values()) for row in plain)):
+            print(f"| {' | '.join(line)} |")
+    elif columns:
+        _print_table(plain, columns)
+
+
+def print_paragraph(lines: Sequence[str], format: Format) -> None:
+    """Sentences that belong with a table. Beside JSON or CSV they go to standard error."""
+    import shutil
+    import textwrap
+
+    for line in map(printable, lines):
+        if format == Format.markdown:
+            print(f"\n{_markdown(line)}\n")
+        elif format == Format.table:
+            width = shutil.get_terminal_size().columns
+            print(textwrap.fill(line, width, subsequent_indent="  ", break_on_hyphens=False))
+        elif line:
+            print(line, file=sys.stderr)
+
+
+def show(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}" if value == 0 or abs(value) >= 0.0005 else f"{value:.1e}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(show, value))}]"
+    return "" if value is None else printable(str(value))
+
+
+def _print_table(rows: Rows, columns: Sequence[str]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in columns:
+        numbers = any(type(row[column]) in (int, float) for row in rows)
+        table.add_column(
+            Text(show(column)), justify="right" if numbers else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(Text(show(value)) for value in row.values()))
+    Console().print(table)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it."""
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(each) for key, each in value.items()}
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    # A spreadsheet would run these as formulas.
+    return f"'{value}" if isinstance(value, str) and re.match(r"[=+\-@\t\r]", value) else value
+
+
+def _markdown(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text).replace("\n", " ")

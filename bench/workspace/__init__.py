@@ -1,0 +1,1 @@
+"""Where files live, the registry, the stages and every call to DVC."""

@@ -1,0 +1,75 @@
+"""`bench init`."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from bench.cohort.own_table import table_rows
+from bench.compute.files import write_bytes
+from bench.spec.errors import SettingsError, not_one_of
+from bench.spec.params import RECIPE_DEFAULTS, Cohort, Params
+from bench.spec.settings_file import check_settings, to_yaml
+from bench.workspace import pipeline
+from bench.workspace.admission import enter
+from bench.workspace.layout import Workspace
+from bench.workspace.pools import POOLS, pool_candidates
+from bench.workspace.registry import Registry
+
+
+def pipeline_template() -> bytes:
+    return files("bench.workspace").joinpath("templates", "dvc.yaml").read_bytes()
+
+
+def create(folder: Path, options: dict[str, Any], pool: str | None) -> Params:
+    """`options` are the settings of the cohort, with paths as the user typed them."""
+    workspace = Workspace(folder.resolve())
+    for file in (workspace.params_file, workspace.pipeline, workspace.registry):
+        if file.exists():
+            raise SettingsError(
+                f"{file} already exists. Choose another folder, or edit its params."
+            )
+    if pool is not None and pool not in POOLS:
+        raise SettingsError(f"--pool: {not_one_of(pool, POOLS)}")
+
+    cohort = {
+        key: workspace.stored_path(value) if isinstance(value, Path) else value
+        for key, value in options.items()
+    }
+    if "table" not in cohort and cohort.setdefault("recipe", "demo") == "demo":
+        if options.keys() - {"recipe"}:
+            raise SettingsError("Say which cohort these options are for, with --recipe or --table.")
+        cohort |= {"root": RECIPE_DEFAULTS["demo"]["root"], "seed": 0}
+    params = check_settings({"cohort": cohort}, Params, "bench init")
+    has_images = _check_inputs(workspace, params.cohort)
+    if pool not in (None, "none") and not has_images:
+        raise SettingsError(f"--pool {pool} needs images, and the table has no `path` column.")
+    registry = Registry()
+    for candidate in pool_candidates(pool or ("starter" if has_images else "none"), params.cohort):
+        enter(registry, candidate)
+
+    workspace.root.mkdir(parents=True, exist_ok=True)
+    pipeline.set_up(workspace)
+    _ignore_outputs(workspace, params.cohort)
+    written = params.model_dump() | {"cohort": params.cohort.model_dump(include=set(cohort))}
+    write_bytes(workspace.params_file, to_yaml(written).encode())
+    write_bytes(workspace.pipeline, pipeline_template())
+    registry.save(workspace)
+    return params
+
+
+def _check_inputs(workspace: Workspace, cohort: Cohort) -> bool:
+    """Says whether the cohort has images. Its rows are checked by the manifest stage."""
+    if cohort.root and not cohort.synthetic and not workspace.locate(cohort.root).is_dir():
+        raise SettingsError(f"--root: there is no folder {workspace.locate(cohort.root)}.")
+    return not cohort.table or any(
+        row.path for row in table_rows(workspace.locate(cohort.table), cohort)
+    )
+
+
+def _ignore_outputs(workspace: Workspace, cohort: Cohort) -> None:
+    outputs = [workspace.store, workspace.predictions, workspace.selections.parent, workspace.board]
+    if cohort.synthetic:
+        outputs.append(workspace.image_root(cohort))
+    with (workspace.root / ".gitignore").open("a") as ignored:
+        ignored.write("\n# Made by `dvc repro`\n")
+        ignored.writelines(f"/{workspace.stored_path(output)}\n" for output in outputs)

@@ -1,0 +1,99 @@
+"""Every call to DVC and git."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import sysconfig
+import time
+
+from bench.compute.files import read_json
+from bench.compute.progress import say
+from bench.spec.errors import BenchError
+from bench.workspace.layout import Workspace
+
+SECONDS_TO_STOP = 5
+
+
+def set_up(workspace: Workspace) -> None:
+    """Starts git and DVC where they are missing. DVC must not report on patient data."""
+    # 1 means that a repository holds this folder and does not ignore it.
+    held = _quietly(workspace, ["git", "check-ignore", "--quiet", "."]).returncode == 1
+    steps = [] if held else [["git", "init", "--quiet"]]
+    if not (workspace.root / ".dvc" / "config").exists():
+        nested = held and not (workspace.root / ".git").exists()
+        steps.append(_dvc("init", "--quiet", *["--subdir"] * nested))
+    steps += [_dvc("config", f"core.{name}", "false") for name in ("analytics", "check_update")]
+    for step in steps:
+        if (result := _quietly(workspace, step)).returncode:
+            raise BenchError(f"Could not set up git and DVC in {workspace.root}: {result.stderr}")
+
+
+def reproduce(workspace: Workspace, **variables: str) -> bool:
+    """Runs `dvc repro`, with its output on standard error. Says whether it succeeded."""
+    process = subprocess.Popen(
+        _dvc("--wait-for-lock", "repro"),
+        cwd=workspace.root,
+        env=_environment() | variables,
+        stdout=sys.stderr,
+    )
+    try:
+        return process.wait() == 0
+    except BaseException:
+        _stop(process.pid)
+        raise
+
+
+def is_running(workspace: Workspace) -> bool:
+    """DVC holds its lock between stages, and lists its process in another file during them."""
+    import psutil
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(workspace.dvc_scratch / "lock", blocking=False):
+            users = read_json(workspace.dvc_scratch / "rwlock").get("write", {}).values()
+            return any(psutil.pid_exists(user["pid"]) for user in users)
+    except Timeout:
+        return True
+    except (FileNotFoundError, ValueError):
+        return False
+
+
+def wait_for_turn(workspace: Workspace) -> None:
+    if is_running(workspace):
+        say("Waiting for another DVC command in this workspace to finish.")
+        while is_running(workspace):
+            time.sleep(0.3)
+
+
+def _stop(pid: int) -> None:
+    """No stage may outlive the call, or it could write after a rollback."""
+    import psutil
+
+    family = []
+    with contextlib.suppress(psutil.NoSuchProcess):
+        family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    for process in family:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(signal.SIGINT if process.pid == pid else signal.SIGTERM)
+    for process in psutil.wait_procs(family, SECONDS_TO_STOP)[1]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def _dvc(*arguments: str) -> list[str]:
+    # -P keeps files in the workspace from being imported.
+    return [sys.executable, "-P", "-m", "dvc", *arguments]
+
+
+def _environment() -> dict[str, str]:
+    """The stages must find this `bench`, even if its environment is not activated."""
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+    return os.environ | {"PATH": path, "DVC_NO_ANALYTICS": "1"}
+
+
+def _quietly(workspace: Workspace, command: list[str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command, cwd=workspace.root, env=_environment(), capture_output=True, text=True
+    )

@@ -1,0 +1,98 @@
+"""The registry: every candidate ever submitted, and the feature sets that they use.
+
+A definition is never changed. Submitting a name again adds a version and hides the one before,
+which procedures still choose among. Its `stages` key is what dvc.yaml iterates over.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from bench.compute.files import read_json, write_json
+from bench.spec.errors import BenchError, SettingsError, suggestion
+from bench.workspace.layout import Workspace
+
+FORMAT = 1
+
+
+@dataclass
+class Registration:
+    submitted_as: str
+    version: int
+    status: Literal["active", "withdrawn", "replaced"]
+    features: str  # the feature set's slug
+    definition: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return (
+            f"{self.submitted_as}@{self.version}"
+            if self.status == "replaced"
+            else self.submitted_as
+        )
+
+
+@dataclass
+class Registry:
+    """Keyed by slugs, which alone reach file names, commands and DVC."""
+
+    candidates: dict[str, Registration] = field(default_factory=dict)
+    feature_sets: dict[str, dict[str, Any]] = field(default_factory=dict)
+    purged: list[str] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, workspace: Workspace) -> "Registry":
+        try:
+            stored = read_json(workspace.registry)
+            if stored["format"] > FORMAT:
+                raise BenchError(
+                    f"{workspace.registry} is from a newer Foldwise. Upgrade to open it."
+                )
+            candidates = {slug: Registration(**each) for slug, each in stored["candidates"].items()}
+            return cls(candidates, stored["feature_sets"], stored["purged"])
+        except (ValueError, KeyError, TypeError):
+            raise BenchError(f"{workspace.registry} is damaged. Restore it from git.") from None
+
+    def save(self, workspace: Workspace) -> None:
+        stages = {
+            "features": list(self.feature_sets),
+            "evaluate": {slug: each.features for slug, each in self.candidates.items()},
+        }
+        write_json(workspace.registry, {"format": FORMAT, **asdict(self), "stages": stages})
+
+    def add_feature_set(self, title: str, definition: dict[str, Any]) -> str:
+        slug = next((slug for slug, each in self.feature_sets.items() if each == definition), None)
+        slug = slug or _new_slug(title, self.feature_sets)
+        self.feature_sets[slug] = definition
+        return slug
+
+    def add(self, name: str, features: str, definition: dict[str, Any]) -> None:
+        versions = [each for each in self.candidates.values() if each.submitted_as == name]
+        for each in versions:
+            same = (each.features, each.definition) == (features, definition)
+            each.status = "active" if same else "replaced"
+        if not any(each.status == "active" for each in versions):
+            version = 1 + max((each.version for each in versions), default=0)
+            slug = _new_slug(name if version == 1 else f"{name}-v{version}", self.candidates)
+            self.candidates[slug] = Registration(name, version, "active", features, definition)
+
+    def find(self, name: str) -> str:
+        slugs = {each.name: slug for slug, each in self.candidates.items()}
+        if name not in slugs:
+            raise SettingsError(
+                f'No candidate is named "{name}".{suggestion(name, slugs)} See `bench candidates`.'
+            )
+        return slugs[name]
+
+    def purge(self, slug: str) -> None:
+        self.purged.append(self.candidates.pop(slug).name)
+        used = {each.features for each in self.candidates.values()}
+        self.feature_sets = {slug: each for slug, each in self.feature_sets.items() if slug in used}
+
+
+def _new_slug(title: str, taken: Collection[str]) -> str:
+    """Lower case, because some file systems ignore case."""
+    stem = re.sub(r"[^a-z0-9_]+", "-", title.lower()).strip("-")[:60] or "candidate"
+    tries = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 3)))
+    return next(slug for slug in tries if slug not in taken)

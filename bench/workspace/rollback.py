@@ -1,0 +1,101 @@
+"""Undoes a submit that fails, is interrupted or is killed."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bench.compute.files import write_bytes
+from bench.compute.progress import say
+from bench.workspace import pipeline
+from bench.workspace.layout import Workspace
+from bench.workspace.registry import Registry
+
+# Set for the stages that a submit runs.
+SUBMITTING = "BENCH_SUBMITTING"
+
+
+@contextmanager
+def sole_writer(workspace: Workspace) -> Iterator[None]:
+    """Waits until no other command or DVC run is changing the workspace."""
+    from filelock import FileLock
+
+    with FileLock(workspace.registry_lock):
+        pipeline.wait_for_turn(workspace)
+        _undo_killed(workspace)
+        yield
+
+
+@contextmanager
+def all_or_nothing(workspace: Workspace) -> Iterator[None]:
+    """The copies are on disk, so the next command can undo a submit that was killed outright."""
+    scratch = workspace.before_submit.with_suffix(".scratch")
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(parents=True)
+    for file in _guarded(workspace):
+        if file.exists():
+            shutil.copyfile(file, scratch / file.name)
+    scratch.rename(workspace.before_submit)
+    try:
+        yield
+    except BaseException:
+        _restore(workspace)
+        say("Nothing was submitted: the registry and the board are as they were.")
+        raise
+    _discard(workspace)
+
+
+def recover(workspace: Workspace) -> None:
+    """For commands that only read: undoes a killed submit, and never waits for a live one."""
+    if workspace.before_submit.exists():
+        from filelock import FileLock, Timeout
+
+        try:
+            with FileLock(workspace.registry_lock, blocking=False):
+                if not pipeline.is_running(workspace):
+                    _undo_killed(workspace)
+        except Timeout:
+            pass
+
+
+def accept_killed(workspace: Workspace) -> None:
+    """Once a plain `dvc repro` has finished what a killed submit began, it must not be undone."""
+    if SUBMITTING not in os.environ and workspace.before_submit.exists():
+        _discard(workspace)
+
+
+def _undo_killed(workspace: Workspace) -> None:
+    if workspace.before_submit.exists():
+        _restore(workspace)
+        say("Undid a submit that did not finish.")
+
+
+def _restore(workspace: Workspace) -> None:
+    for file in _guarded(workspace):
+        copy = workspace.before_submit / file.name
+        if copy.exists():
+            write_bytes(file, copy.read_bytes())
+        else:
+            file.unlink(missing_ok=True)
+    registered = Registry.load(workspace).candidates
+    for folder in workspace.predictions.glob("*/"):
+        if folder.name not in registered:
+            shutil.rmtree(folder)
+    _discard(workspace)
+
+
+def _discard(workspace: Workspace) -> None:
+    """Renamed first: half a set of copies would read as files that did not exist."""
+    shutil.rmtree(workspace.before_submit.rename(workspace.before_submit.with_suffix(".scratch")))
+
+
+def _guarded(workspace: Workspace) -> list[Path]:
+    return [
+        workspace.registry,
+        workspace.pipeline_lock,
+        workspace.board,
+        workspace.metrics,
+        workspace.procedure_predictions,
+        workspace.selections,
+    ]

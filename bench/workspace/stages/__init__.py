@@ -1,0 +1,1 @@
+"""What each stage of dvc.yaml runs. A stage never calls DVC."""

@@ -1,0 +1,131 @@
+"""Runs every time. Its files change only with the inputs, so later stages can be skipped."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import polars as pl
+
+from bench.cohort.manifest import reason_to_exclude
+from bench.cohort.own_table import table_rows
+from bench.cohort.recipes import recipe_rows
+from bench.cohort.rows import Row
+from bench.compute.files import digest, file_digest, read_json, write_json
+from bench.compute.frames import read_frame, write_frame
+from bench.compute.progress import say
+from bench.features.catalogue import ENCODERS
+from bench.features.imported import SUFFIXES
+from bench.spec.errors import BenchError, SettingsError
+from bench.spec.params import Cohort, Params
+from bench.workspace.admission import head_problem
+from bench.workspace.hashing import Hashed, Hasher
+from bench.workspace.layout import Workspace
+from bench.workspace.methods import METHODS
+from bench.workspace.registry import Registry
+from bench.workspace.stages.demo import ensure_demo
+
+COHORT = "the cohort"
+
+
+def run(workspace: Workspace) -> None:
+    params, registry, hasher = workspace.params(), Registry.load(workspace), Hasher(workspace)
+    cohort = params.cohort
+    settings = _stage_settings(params, registry)
+    location = cohort.model_dump(include={"recipe", "table", "root"})
+    rows = _cohort_rows(workspace, cohort, hasher, _earlier_rows(workspace, location))
+    inputs = {COHORT: digest([(row.path, row.sha256) for row in rows])}
+    for slug, definition in registry.feature_sets.items():
+        if "folder" in definition:
+            hashes = _feature_hashes(workspace, slug, definition["folder"], hasher)
+            definition, inputs[slug] = definition | {"hashes": hashes}, digest(hashes)
+        else:
+            encoder = definition.get("pin") or ENCODERS[definition["encoder"]].model_dump()
+            definition = {"encoder": encoder, "view": definition["view"]}
+        settings[f"features/{slug}"] = definition
+
+    schema = {field.name: pl.String for field in fields(Row)}
+    write_frame(workspace.rows, pl.from_dicts([vars(row) for row in rows], schema=schema))
+    for stage, told in settings.items():
+        method = METHODS[stage.partition("/")[0]]
+        write_json(workspace.stage_settings(stage), told | {"method": method})
+    files = _settings_files(workspace, cohort)
+    sources = {"methods": METHODS, "location": location, "files": files, "inputs": inputs}
+    write_json(workspace.sources, sources)
+    current = {workspace.rows, workspace.sources, *map(workspace.stage_settings, settings)}
+    for file in set(workspace.inventory.rglob("*.*")) - current:
+        file.unlink()
+    hasher.save()
+    # The board depends on this folder, which must exist even with no candidates.
+    workspace.predictions.mkdir(exist_ok=True)
+
+
+def _stage_settings(params: Params, registry: Registry) -> dict[str, dict[str, Any]]:
+    cohort = params.cohort
+    settings: dict[str, dict[str, Any]] = {
+        "manifest": {"cohort": cohort.model_dump()},
+        "splits": {"protocol": params.protocol.model_dump(), "classes": cohort.classes},
+        "board": {"params": params.model_dump()},
+    }
+    problems = []
+    for slug, each in registry.candidates.items():
+        if problem := head_problem(each.definition["head"], cohort):
+            problems.append(f"params.yaml: {problem} Run `bench withdraw --purge {each.name}`.")
+        settings[f"evaluate/{slug}"] = {
+            "candidate": {"name": each.submitted_as, **each.definition},
+            "features": each.features,
+            "classes": cohort.classes,
+            "metric": cohort.main_metric,
+            "seed": params.protocol.seed,
+        }
+    if problems:
+        raise SettingsError.listing(problems)
+    return settings
+
+
+def _earlier_rows(workspace: Workspace, location: dict[str, Any]) -> list[Row]:
+    """The last inventory, if it was of this cohort. A mistyped path must not fall back on it."""
+    if workspace.sources.exists() and read_json(workspace.sources)["location"] == location:
+        return [Row(**row) for row in read_frame(workspace.rows).iter_rows(named=True)]
+    return []
+
+
+def _cohort_rows(
+    workspace: Workspace, cohort: Cohort, hasher: Hasher, earlier: list[Row]
+) -> list[Row]:
+    root = workspace.image_root(cohort)
+    if cohort.synthetic:
+        ensure_demo(root, cohort.seed)
+    if cohort.recipe:
+        rows = recipe_rows(cohort.recipe, hasher.search(COHORT, root)) or earlier
+        if not rows:
+            raise BenchError(f"params.yaml: there are no files in {root}. Correct cohort.root.")
+    else:
+        table = workspace.locate(str(cohort.table))
+        rows = earlier if earlier and not table.exists() else table_rows(table, cohort)
+        if rows is earlier:
+            say(f"{table} is not here, so its stored rows stand.")
+
+    paths = [row.path for row in rows if row.path and not reason_to_exclude(row, cohort)]
+    hashed = hasher.hash(COHORT, root, paths, images=True)
+    known = {row.path: Hashed(row.sha256, row.pixels) for row in earlier if row.sha256}
+    if known and not any((root / path).exists() for path in paths):
+        say(f"The images are not in {root}, so their stored hashes stand.")
+        hashed = {path: known.get(path, result) for path, result in hashed.items()}
+    return [replace(row, **hashed.get(row.path or "", Hashed())._asdict()) for row in rows]
+
+
+def _feature_hashes(workspace: Workspace, slug: str, stored: str, hasher: Hasher) -> dict[str, Any]:
+    folder, earlier = workspace.locate(stored), workspace.stage_settings(f"features/{slug}")
+    if not folder.is_dir() and earlier.exists() and read_json(earlier).get("folder") == stored:
+        say(f"{folder} is not here, so its stored features stand.")
+        return read_json(earlier)["hashes"]
+    paths = [path for path in hasher.search(slug, folder) if path.endswith(SUFFIXES)]
+    hashed = hasher.hash(slug, folder, paths, images=False)
+    if problems := [f"{folder / p}: {each.problem}" for p, each in hashed.items() if each.problem]:
+        raise BenchError.listing(problems)
+    return {path: hashed[path].sha256 for path in paths}
+
+
+def _settings_files(workspace: Workspace, cohort: Cohort) -> dict[str, str]:
+    names = [*map(workspace.stored_path, (workspace.params_file, workspace.registry)), cohort.table]
+    files = {name: workspace.locate(name) for name in names if name}
+    return {name: file_digest(file) for name, file in files.items() if file.is_file()}

@@ -1,0 +1,48 @@
+"""Submitting and withdrawing candidates."""
+
+import shutil
+from pathlib import Path
+
+from bench.compute.progress import say
+from bench.spec.errors import BenchError
+from bench.workspace import pipeline
+from bench.workspace.admission import enter, read_candidates
+from bench.workspace.layout import Workspace
+from bench.workspace.registry import Registry
+from bench.workspace.rollback import SUBMITTING, all_or_nothing, sole_writer
+
+
+def submit(workspace: Workspace, files: list[Path], run: bool) -> list[str]:
+    """Returns the candidates' names."""
+    candidates = read_candidates(files, workspace.params().cohort, workspace)
+    with sole_writer(workspace):
+        registry = Registry.load(workspace)
+        replaced = {slug for slug, each in registry.candidates.items() if each.status == "replaced"}
+        for candidate in candidates:
+            enter(registry, candidate)
+        with all_or_nothing(workspace):
+            registry.save(workspace)
+            if run and not pipeline.reproduce(workspace, **{SUBMITTING: "1"}):
+                raise BenchError("The pipeline failed; the cause is above.")
+    for slug, each in registry.candidates.items():
+        if each.status == "replaced" and slug not in replaced:
+            say(f'The earlier version is now "{each.name}". The selector still chooses among it.')
+    return [candidate.name for candidate in candidates]
+
+
+def withdraw(workspace: Workspace, name: str, purge: bool, run: bool) -> None:
+    with sole_writer(workspace):
+        registry = Registry.load(workspace)
+        slug = registry.find(name)
+        if purge:
+            registry.purge(slug)
+            registry.save(workspace)
+            shutil.rmtree(workspace.predictions / slug, ignore_errors=True)
+            say(f'Purged "{name}". The board counts purges.')
+        else:
+            if registry.candidates[slug].status == "active":
+                registry.candidates[slug].status = "withdrawn"
+            registry.save(workspace)
+            say(f'Withdrew "{name}". Its row is hidden, and the selector still chooses among it.')
+        if run and workspace.board.exists() and not pipeline.reproduce(workspace):
+            raise BenchError("That is recorded, but the board was not rebuilt; the cause is above.")

@@ -1,0 +1,71 @@
+"""The SQL views of a workspace. Each exists as soon as its stage has run."""
+
+import contextlib
+from pathlib import Path
+
+from bench.board.query import Answer, parquet, run_query
+from bench.board.reading import Board
+from bench.board.schema import sql_text
+from bench.compute.files import read_json
+from bench.evaluation.results import INNER_PREDICTIONS, INNER_SCORES, PREDICTIONS, Results
+from bench.spec.errors import BenchError
+from bench.workspace.layout import Workspace
+from bench.workspace.registry import Registry
+
+_PREDICTION = "sample, patient, label, predicted, score, probabilities"
+_OF_CANDIDATES = {
+    "predictions": (PREDICTIONS, f"name, repeat, fold, {_PREDICTION}"),
+    "inner_predictions": (INNER_PREDICTIONS, f"name, repeat, fold, inner_fold, {_PREDICTION}"),
+    "inner_scores": (INNER_SCORES, "name, repeat, fold, settings, score, macro_f1, chosen"),
+}
+
+
+def query(workspace: Workspace, sql: str) -> Answer:
+    # Relative paths, since DuckDB would read `[` or `*` in the workspace's own as a pattern.
+    with contextlib.chdir(workspace.root):
+        return run_query(sql, *_views(Workspace(Path())))
+
+
+def _views(workspace: Workspace) -> tuple[dict[str, str], list[Path], Path | None]:
+    """Results from earlier splits or labels are left out, so old and new are never mixed."""
+    files: list[Path] = []
+
+    def source(*paths: Path) -> str:
+        files.extend(paths)
+        return parquet(*paths)
+
+    stored = {"manifest": workspace.manifest, "splits": workspace.splits}
+    views = {name: f"FROM {source(file)}" for name, file in stored.items() if file.exists()}
+    if not workspace.audit.exists():
+        return views, files, None
+    split_hash = read_json(workspace.audit)["split_hash"]
+    current = {
+        slug: each.name
+        for slug, each in Registry.load(workspace).candidates.items()
+        if Results(workspace.predictions / slug).record.get("split_hash") == split_hash
+    }
+    if not current:
+        return views, files, None
+    pairs = ", ".join(f"({sql_text(slug)}, {sql_text(name)})" for slug, name in current.items())
+    names = f"(VALUES {pairs}) AS names(slug, name)"
+    for view, (file, columns) in _OF_CANDIDATES.items():
+        tables = source(*(workspace.predictions / slug / file for slug in current))
+        views[view] = f"SELECT {columns} FROM {tables} JOIN {names} USING (slug)"
+    if not workspace.selections.exists() or _board_splits(workspace) != split_hash:
+        return views, files, None
+    columns = _OF_CANDIDATES["predictions"][1]
+    views["predictions"] += (
+        f" UNION ALL SELECT {columns} FROM {source(workspace.procedure_predictions)}"
+    )
+    views["selections"] = (
+        f"SELECT procedure, repeat, fold, name FROM {source(workspace.selections)}"
+    )
+    views["metrics"] = "FROM board.entries JOIN board.metrics USING (name)"
+    return views, files, workspace.board
+
+
+def _board_splits(workspace: Workspace) -> str | None:
+    try:
+        return Board(workspace.board).facts["split_hash"]
+    except BenchError:
+        return None

@@ -1,0 +1,78 @@
+# Written by `bench init`. The stages follow the registry, which `bench submit` edits.
+vars:
+  - leaderboard/registry.json:stages
+
+stages:
+  inventory:
+    desc: Hashes the inputs, and notes the settings and method version of every stage.
+    cmd: bench stage inventory
+    always_changed: true
+    params:
+      - params.yaml:
+    deps:
+      - leaderboard/registry.json
+    outs:
+      - store/inventory:
+          persist: true
+
+  manifest:
+    desc: Labels every sample and joins related ones into components.
+    cmd: bench stage manifest
+    deps:
+      - store/inventory/rows.parquet
+      - store/inventory/manifest.json
+    outs:
+      - store/manifest.parquet
+
+  splits:
+    desc: Draws the nested folds and audits them.
+    cmd: bench stage splits
+    deps:
+      - store/manifest.parquet
+      - store/inventory/splits.json
+    outs:
+      - store/splits.parquet
+      - store/audit.json
+
+  features:
+    foreach: ${stages.features}
+    do:
+      cmd: bench stage features ${item}
+      deps:
+        - store/manifest.parquet
+        - store/inventory/features/${item}.json
+      outs:
+        - store/features/${item}:
+            persist: true
+
+  evaluate:
+    foreach: ${stages.evaluate}
+    do:
+      cmd: bench stage evaluate ${key}
+      deps:
+        - store/manifest.parquet
+        - store/splits.parquet
+        - store/features/${item}
+        - store/inventory/evaluate/${key}.json
+      outs:
+        - leaderboard/predictions/${key}
+
+  board:
+    desc: Runs the selector and the bootstrap.
+    cmd: bench stage board
+    deps:
+      # DVC runs dependencies in this order, so unsplittable cohorts fail before any extraction.
+      - store/audit.json
+      - store/splits.parquet
+      - store/manifest.parquet
+      - store/inventory
+      - leaderboard/predictions
+    outs:
+      - leaderboard/board.duckdb:
+          persist: true
+      - leaderboard/procedures:
+          persist: true
+    metrics:
+      - leaderboard/metrics.json:
+          cache: false
+          persist: true
