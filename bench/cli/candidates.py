@@ -54,6 +54,9 @@ def candidates(format: FormatOption = Format.table) -> None:
         for each in Registry.load(open_workspace()).candidates.values()
     ]
     columns = ["name", "encoder", "view", "pooling", "head", "solver", "status"]
+    if format.for_people:  # names need the width more than a column of defaults does
+        usual = {"pooling": {"mean"}, "solver": {"exact"}}
+        columns = [c for c in columns if usual.get(c) != {row[c] for row in rows}]
     print_rows(rows, format, columns if format.for_people else [*columns, "grid"])
 
 

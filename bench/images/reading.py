@@ -12,7 +12,8 @@ from bench.spec.errors import BenchError
 def read_rgb(path: Path) -> Image.Image:
     """8-bit RGB, upright, on white. Of a file with several pages, the first."""
     try:
-        with Image.open(path) as opened:
+        # Given a path, Pillow maps a grey TIFF into memory and scrambles it if it is rotated.
+        with path.open("rb") as file, Image.open(file) as opened:
             opened.load()
             ImageOps.exif_transpose(opened, in_place=True)
             return _to_rgb(opened)

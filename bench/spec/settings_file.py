@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node
@@ -23,11 +24,10 @@ class Settings(BaseModel):
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        unknown = [
-            not_one_of(key, cls.model_fields) for key in given if key not in cls.model_fields
-        ]
-        if unknown:
-            raise ValueError(" ".join(f"the setting {problem}" for problem in unknown))
+        if unknown := [key for key in given if key not in cls.model_fields]:
+            problems = [f"the setting {not_one_of(key, cls.model_fields)}" for key in unknown]
+            context = {"problems": " ".join(problems), "key": unknown[0]}
+            raise PydanticCustomError("unknown_key", "{problems}", context)
         return {key: value for key, value in given.items() if value not in ("", "~", "null", None)}
 
 
@@ -69,6 +69,8 @@ def to_yaml(content: dict[str, Any]) -> str:
 
 def _describe(error: dict[str, Any], source: str, document: Node | None) -> str:
     keys = [key for key in error["loc"] if isinstance(key, str)]
+    if error["type"] == "unknown_key":
+        return f"{source}{_line_of([*keys, error['ctx']['key']], document)}: {error['msg']}"
     if error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
     elif error["type"] == "missing":

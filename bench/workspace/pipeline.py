@@ -47,17 +47,21 @@ def reproduce(workspace: Workspace, **variables: str) -> bool:
 
 def is_running(workspace: Workspace) -> bool:
     """DVC holds its lock between stages, and lists its process in another file during them."""
-    import psutil
     from filelock import FileLock, Timeout
 
+    claims = workspace.dvc_scratch / "rwlock"
     try:
         with FileLock(workspace.dvc_scratch / "lock", blocking=False):
-            users = read_json(workspace.dvc_scratch / "rwlock").get("write", {}).values()
-            return any(psutil.pid_exists(user["pid"]) for user in users)
+            with contextlib.suppress(FileNotFoundError, ValueError):
+                if any(
+                    _is_alive(each["pid"]) for each in read_json(claims).get("write", {}).values()
+                ):
+                    return True
+            # DVC would take a killed run that nothing has reaped for a live one.
+            claims.unlink(missing_ok=True)
+            return False
     except Timeout:
         return True
-    except (FileNotFoundError, ValueError):
-        return False
 
 
 def wait_for_turn(workspace: Workspace) -> None:
@@ -65,6 +69,14 @@ def wait_for_turn(workspace: Workspace) -> None:
         say("Waiting for another DVC command in this workspace to finish.")
         while is_running(workspace):
             time.sleep(0.3)
+
+
+def _is_alive(pid: int) -> bool:
+    import psutil
+
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def _stop(pid: int) -> None:

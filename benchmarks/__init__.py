@@ -1,0 +1,1 @@
+"""Speed, as a ratio to a fair baseline in the same run: `python -m benchmarks`."""

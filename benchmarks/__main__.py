@@ -1,0 +1,20 @@
+"""`python -m benchmarks [NAME ...]` prints Markdown rows. Run it on an otherwise idle machine."""
+
+import sys
+from pkgutil import resolve_name
+
+# Commands go first: a child process starts out counting its parent's memory as its own.
+BENCHMARKS = {
+    "commands": "benchmarks.commands:commands",
+    "adamw": "benchmarks.heads:adamw",
+    "exact": "benchmarks.heads:exact",
+    "bootstrap": "benchmarks.bootstrap:bootstrap",
+    "extraction": "benchmarks.extraction:extraction",
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
+        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
+    for name in sys.argv[1:] or BENCHMARKS:
+        for result in resolve_name(BENCHMARKS[name])():
+            print(result if isinstance(result, str) else result.row(), flush=True)
