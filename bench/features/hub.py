@@ -1,28 +1,61 @@
-"""Weights from the Hugging Face hub, checked against their pin."""
+"""Weights from the Hugging Face hub or a local file, checked against their pin."""
 
 import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import (
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    try_to_load_from_cache,
+)
+from huggingface_hub.errors import HfHubHTTPError
 
 from bench.compute.files import file_digest
 from bench.features.catalogue import TIMM_PREFIX
-from bench.features.encoders import Encoder, Preprocessing, Weights
+from bench.features.encoders import Encoder, Preprocessing, Weights, checkpoint_file
 from bench.spec.errors import BenchError, SettingsError, suggestion
+
+SECONDS_TO_ANSWER = 5
+
+
+def resolve_weights(weights: Weights) -> Weights:
+    """Checks that the weights can be had, and fills in the revision and hash that they lack.
+
+    A local checkpoint has a hash, but no revision that could be looked up.
+    """
+    if weights.path is not None:
+        file = checkpoint_file(Path(weights.path), weights)
+        return weights.model_copy(update={"sha256": weights.sha256 or file_digest(file)})
+    revision, sha256 = _pin_in_cache(weights) or _pin_on_hub(weights)
+    return weights.model_copy(
+        update={"revision": weights.revision or revision, "sha256": weights.sha256 or sha256}
+    )
 
 
 def fetch_weights(weights: Weights) -> Path:
-    path = _download(weights.repository, weights.file, weights.revision)
-    if file_digest(path) != weights.sha256:
+    """The local checkpoint or the download, once its bytes are known to be the pinned ones."""
+    if weights.sha256 is None:
+        weights = resolve_weights(weights)
+    if weights.path is not None:
+        file = checkpoint_file(Path(weights.path), weights)
+        remedy = "Put the pinned checkpoint back at that path."
+    else:
+        file = _download(weights)
+        remedy = "Delete the file, so that it is downloaded again."
+    if file_digest(file) != weights.sha256:
         raise BenchError(
-            f"{path.resolve()}: these are not the pinned weights of {weights.repository} "
-            f"(SHA-256 {weights.sha256[:12]}). Delete the file, so that it is downloaded again."
+            f"{file.resolve()}: these are not the pinned weights of {weights.repository} "
+            f"(SHA-256 {weights.sha256!s:.12}). {remedy}"
         )
-    return path
+    return file
 
 
-def pin_timm_model(name: str) -> Encoder:
-    """A record for `timm:<model>`, at the hub's present revision, with timm's preprocessing."""
+def pin_timm_model(name: str, path: Path | None = None) -> Encoder:
+    """A record for `timm:<model>`, with timm's preprocessing. With `path`, no hub is asked."""
     import timm
 
     model = name.removeprefix(TIMM_PREFIX).removeprefix("timm/")
@@ -38,11 +71,13 @@ def pin_timm_model(name: str) -> Encoder:
             "images. Choose another model, or bring its features with {features: FOLDER}."
         )
     repository, _, revision = config.hf_hub_id.partition("@")
-    path = _download(repository, "model.safetensors", revision or None)
+    weights = Weights(repository=repository, revision=revision or None)
+    if path is not None:
+        weights = Weights(repository=repository, path=str(checkpoint_file(path, weights)))
     return Encoder(
         name=name,
         architecture=f"{config.architecture}.{config.tag}" if config.tag else config.architecture,
-        weights=Weights(repository=repository, revision=path.parent.name, sha256=file_digest(path)),
+        weights=resolve_weights(weights),
         preprocessing=Preprocessing(
             resize=math.floor(height / config.crop_pct),
             crop=height,
@@ -52,16 +87,64 @@ def pin_timm_model(name: str) -> Encoder:
             std=config.std,
         ),
         licence=config.license,
+        met_real_weights=True,
     )
 
 
-def _download(repository: str, file: str, revision: str | None) -> Path:
+def _pin_in_cache(weights: Weights) -> tuple[str, str] | None:
+    cached = try_to_load_from_cache(weights.repository, weights.file, revision=weights.revision)
+    if not isinstance(cached, str):
+        return None
+    file = Path(cached)
+    # The cache names a large file after the hub's hash of it, which a damaged copy does not share.
+    stated = weights.sha256 or _as_sha256(file.resolve().name)
+    return file.parent.name, stated or file_digest(file)
+
+
+def _pin_on_hub(weights: Weights) -> tuple[str, str]:
+    url = hf_hub_url(weights.repository, weights.file, revision=weights.revision)
+    with _explaining_failure(weights):
+        metadata = get_hf_file_metadata(url, timeout=SECONDS_TO_ANSWER)
+        if metadata.commit_hash is None:
+            raise ConnectionError("the answer names no revision, so it is not the hub's")
+    # A mirror may tag a file with something other than its hash.
+    stated = weights.sha256 or _as_sha256(metadata.etag)
+    pinned = weights.model_copy(update={"revision": metadata.commit_hash})
+    return metadata.commit_hash, stated or file_digest(_download(pinned))
+
+
+def _as_sha256(tag: str | None) -> str | None:
+    return tag if re.fullmatch("[0-9a-f]{64}", tag or "") else None
+
+
+def _download(weights: Weights) -> Path:
+    with _explaining_failure(weights):
+        return Path(hf_hub_download(weights.repository, weights.file, revision=weights.revision))
+
+
+@contextmanager
+def _explaining_failure(weights: Weights) -> Iterator[None]:
     try:
-        return Path(hf_hub_download(repository, file, revision=revision))
+        yield
     # The hub's client raises its own errors and those of its HTTP library.
     except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise BenchError(
-            f"The weights of {repository} could not be downloaded ({cause}). Check the connection "
-            "to huggingface.co, or set HF_HOME to a cache that holds them."
-        ) from None
+        raise BenchError(_refusal(weights, error)) from None
+
+
+def _refusal(weights: Weights, error: Exception) -> str:
+    status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
+    access = (
+        f"ask for access at https://huggingface.co/{weights.repository}, then log in with "
+        "`hf auth login` or set HF_TOKEN."
+    )
+    if status in (401, 403):
+        fault = f"Access to the weights of {weights.repository} was refused (HTTP {status})."
+        advice = f"To get it, {access}"
+    else:
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        fault = f"{weights.file} of {weights.repository} could not be downloaded ({cause})."
+        advice = (
+            "Check the connection to huggingface.co, or set HF_HOME to a cache that holds it. "
+            f"If it is gated, {access}"
+        )
+    return f"{fault} {advice} Offline, give the encoder a downloaded copy with `weights: PATH`."

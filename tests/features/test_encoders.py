@@ -9,6 +9,7 @@ from bench.cohort.demo.drawing import draw_field
 from bench.cohort.demo.plan import plan_cohort
 from bench.features.catalogue import ENCODERS
 from bench.features.extraction import extract
+from bench.features.general_encoders import GENERAL_ENCODERS
 from bench.features.hub import fetch_weights, pin_timm_model
 from bench.features.network import Network
 from bench.spec.candidate import View
@@ -37,7 +38,9 @@ def official(encoder, images):
         return model(torch.stack([transform(image) for image in images])).numpy()
 
 
-@pytest.mark.parametrize("name", [*ENCODERS, "timm:test_resnet.r160_in1k"])
+@pytest.mark.parametrize(
+    "name", [*(each.name for each in GENERAL_ENCODERS), "timm:test_resnet.r160_in1k"]
+)
 def test_real_weights_give_timms_own_features(name, field):
     encoder = ENCODERS.get(name) or pin_timm_model(name)
     features = encode(encoder, [field])[field].features

@@ -1,0 +1,99 @@
+"""Loads a checkpoint strictly: every tensor of the model comes from the file, or nothing runs."""
+
+import pickle
+import zipfile
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from bench.features.encoders import Encoder
+from bench.features.layouts import Tensors, convert
+from bench.features.models import Model
+from bench.spec.errors import BenchError
+from bench.spec.text import counted
+
+MOST_KEYS_SHOWN = 3
+
+
+def check_checkpoint(encoder: Encoder, file: Path) -> None:
+    """Refuses whatever `load_model` would, without building the weights in memory."""
+    _matching_tensors(encoder, file, Model(encoder), shapes_only=True)
+
+
+def load_model(encoder: Encoder, file: Path, device: torch.device) -> Model:
+    model = Model(encoder)
+    tensors = _matching_tensors(encoder, file, model, shapes_only=False)
+    # Copies, so that a run does not depend on the mapped file staying as it is.
+    copies = {
+        key: tensors.pop(key).to(device, empty.dtype, copy=True).contiguous()
+        for key, empty in model.state_dict().items()
+    }
+    model.load_state_dict(copies, strict=True, assign=True)
+    return model.eval().requires_grad_(False).to(device)
+
+
+def _matching_tensors(encoder: Encoder, file: Path, model: Model, shapes_only: bool) -> Tensors:
+    source = f"Use {encoder.weights.file} of {encoder.weights.repository}."
+    try:
+        tensors = _read(file)
+    # A damaged file makes torch and safetensors raise errors of many kinds.
+    except Exception as error:
+        raise BenchError(
+            f"{encoder.name}: {file} is truncated or is not a checkpoint ({_cause(error)}). {source}"
+        ) from None
+    if shapes_only:
+        tensors = {key: tensor.to("meta") for key, tensor in tensors.items()}
+    try:
+        tensors = convert(tensors, encoder, model)
+        faults = _differences(tensors, model.state_dict())
+    # Conversions, timm's among them, take the shapes of the right model for granted.
+    except (AssertionError, LookupError, RuntimeError, ValueError) as error:
+        faults = [f"its tensors do not fit the {encoder.layout} layout ({_cause(error)})"]
+    if faults:
+        raise BenchError(
+            f"{encoder.name}: {file} does not match this encoder: {'; '.join(faults)}. {source}"
+        )
+    return tensors
+
+
+def _read(file: Path) -> Tensors:
+    """Goes by content, since the files in the hub's cache have no suffix."""
+    with file.open("rb") as stream:
+        is_safetensors = stream.read(9)[8:] == b"{"  # a length, then a JSON header
+    if is_safetensors:
+        content = safetensors.torch.load_file(file)
+    else:
+        content = torch.load(file, "cpu", weights_only=True, mmap=zipfile.is_zipfile(file))
+    if isinstance(content, dict):
+        content = content.get("state_dict", content)
+    if not isinstance(content, dict) or not all(map(torch.is_tensor, content.values())):
+        raise ValueError("it is not a table of named tensors")
+    return {key.removeprefix("module."): tensor for key, tensor in content.items()}
+
+
+def _differences(found: Tensors, wanted: Tensors) -> list[str]:
+    def shown(key: str) -> str:
+        return key.removeprefix("trunk.")
+
+    faults = {
+        "missing": [shown(key) for key in wanted if key not in found],
+        "unexpected": [shown(key) for key in found if key not in wanted],
+        "of the wrong shape": [
+            f"{shown(key)} is {list(found[key].shape)} and should be {list(tensor.shape)}"
+            for key, tensor in wanted.items()
+            if key in found and found[key].shape != tensor.shape
+        ],
+    }
+    return [
+        f"{counted(len(keys), 'tensor')} {fault} ({', '.join(keys[:MOST_KEYS_SHOWN])}"
+        f"{', ...' if len(keys) > MOST_KEYS_SHOWN else ''})"
+        for fault, keys in faults.items()
+        if keys
+    ]
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, pickle.UnpicklingError):  # torch's message suggests running the code
+        return "it holds something other than tensors, and pickled code is never run"
+    return str(error).strip().partition("\n")[0].partition(". ")[0] or type(error).__name__
