@@ -40,7 +40,7 @@ def _matching_tensors(encoder: Encoder, file: Path, model: Model, shapes_only: b
     # A damaged file makes torch and safetensors raise errors of many kinds.
     except Exception as error:
         raise BenchError(
-            f"{encoder.name}: {file} is truncated or is not a checkpoint ({_cause(error)}). {source}"
+            f"{encoder.name}: {file} is truncated or unreadable ({_cause(error)}). {source}"
         ) from None
     if shapes_only:
         tensors = {key: tensor.to("meta") for key, tensor in tensors.items()}

@@ -1,7 +1,6 @@
 """From a record to a model without weights: a timm trunk, and the rule that reads its tokens."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,12 +13,14 @@ from bench.features.encoders import Encoder
 
 
 class Model(nn.Module):
-    """Normalised `[crops, 3, side, side]` to `[crops, width]`. It cannot run until it is loaded."""
+    """Normalised `[crops, 3, side, side]` to `[crops, width]`."""
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.embedding = encoder.embedding
         self.trunk = empty_trunk(encoder, num_classes=0)
+        if _lacks_computed_tensors(self.trunk):
+            self.trunk = _trunk(encoder, num_classes=0)
         if self.embedding == "conch-pooler":
             with torch.device("meta"):
                 self.pooler = ConchPooler(self.trunk.embed_dim)
@@ -37,25 +38,25 @@ class Model(nn.Module):
 
 
 def empty_trunk(encoder: Encoder, **arguments: Any) -> Any:
+    """On the meta device, where parameters take no memory and no time to initialise."""
+    # A few of timm's constructors read the values of a tensor, which that device cannot give.
+    with suppress(RuntimeError), torch.device("meta"):
+        return _trunk(encoder, **arguments)
+    return _trunk(encoder, **arguments)
+
+
+def _trunk(encoder: Encoder, **arguments: Any) -> Any:
     arguments = encoder.arguments | arguments
     if encoder.swiglu:
         arguments |= {"mlp_layer": timm.layers.SwiGLUPacked, "act_layer": nn.SiLU}
     if encoder.norm_epsilon is not None:
         arguments["norm_layer"] = partial(nn.LayerNorm, eps=encoder.norm_epsilon)
-    with _parameters_on_meta():
-        return timm.create_model(encoder.architecture, pretrained=False, **arguments)
+    return timm.create_model(encoder.architecture, pretrained=False, **arguments)
 
 
-@contextmanager
-def _parameters_on_meta() -> Iterator[None]:
-    """Parameters take no memory and no time to initialise.
-
-    `torch.device("meta")` would also empty the buffers that a model computes for itself and no
-    checkpoint holds, such as Swin's window masks.
-    """
-
-    def to_meta(module: nn.Module, name: str, parameter: nn.Parameter) -> nn.Parameter:
-        return parameter if parameter.is_meta else nn.Parameter(parameter.to("meta"), False)
-
-    with nn.modules.module.register_module_parameter_registration_hook(to_meta):
-        yield
+def _lacks_computed_tensors(trunk: nn.Module) -> bool:
+    """Some models compute tensors that no checkpoint holds, such as Swin's window masks."""
+    stored = trunk.state_dict()
+    computed = [buffer for name, buffer in trunk.named_buffers() if name not in stored]
+    computed += [value for module in trunk.modules() for value in vars(module).values()]
+    return any(isinstance(value, torch.Tensor) and value.is_meta for value in computed)
