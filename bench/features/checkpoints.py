@@ -3,10 +3,12 @@
 import pickle
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
 
+from bench.compute.files import read_json
 from bench.features.encoders import Encoder
 from bench.features.layouts import Tensors, convert
 from bench.features.models import Model
@@ -18,11 +20,11 @@ MOST_KEYS_SHOWN = 3
 
 def check_checkpoint(encoder: Encoder, file: Path) -> None:
     """Refuses whatever `load_model` would, without building the weights in memory."""
-    _matching_tensors(encoder, file, Model(encoder), shapes_only=True)
+    _matching_tensors(encoder, file, _empty_model(encoder, file), shapes_only=True)
 
 
 def load_model(encoder: Encoder, file: Path, device: torch.device) -> Model:
-    model = Model(encoder)
+    model = _empty_model(encoder, file)
     tensors = _matching_tensors(encoder, file, model, shapes_only=False)
     # Copies, so that a run does not depend on the mapped file staying as it is.
     copies = {
@@ -31,6 +33,27 @@ def load_model(encoder: Encoder, file: Path, device: torch.device) -> Model:
     }
     model.load_state_dict(copies, strict=True, assign=True)
     return model.eval().requires_grad_(False).to(device)
+
+
+def _empty_model(encoder: Encoder, file: Path) -> Model:
+    model = Model(encoder)
+    if encoder.weights.config:
+        epsilon = _norm_epsilon(encoder, file.parent / encoder.weights.config)
+        for module in model.modules():
+            if isinstance(module, torch.nn.LayerNorm):
+                module.eps = epsilon
+    return model
+
+
+def _norm_epsilon(encoder: Encoder, config: Path) -> float:
+    """No tensor shows it, and timm and `transformers` differ on it, so it is not guessed."""
+    try:
+        return float(read_json(config)["layer_norm_eps"])
+    except (LookupError, OSError, TypeError, ValueError):
+        raise BenchError(
+            f"{encoder.name}: {config} is missing or gives no layer_norm_eps. Put {config.name} "
+            f"of {encoder.weights.repository} beside the checkpoint."
+        ) from None
 
 
 def _matching_tensors(encoder: Encoder, file: Path, model: Model, shapes_only: bool) -> Tensors:
@@ -61,6 +84,7 @@ def _read(file: Path) -> Tensors:
     """Goes by content, since the files in the hub's cache have no suffix."""
     with file.open("rb") as stream:
         is_safetensors = stream.read(9)[8:] == b"{"  # a length, then a JSON header
+    content: Any
     if is_safetensors:
         content = safetensors.torch.load_file(file)
     else:

@@ -34,6 +34,7 @@ class Weights(BaseModel):
 
     repository: str
     file: str = SAFETENSORS
+    config: str | None = None  # a `transformers` file beside it, which gives the norm epsilon
     gated: bool = False
     revision: str | None = None  # None until it is resolved, as is the hash
     sha256: str | None = None
@@ -47,7 +48,6 @@ class Encoder(BaseModel):
     architecture: str  # timm's name
     arguments: dict[str, Any] = {}
     swiglu: bool = False  # a packed SwiGLU with SiLU, in place of the architecture's MLP
-    norm_epsilon: float | None = None  # in place of the architecture's
     embedding: Embedding = "own"
     layout: Layout = "timm"
     weights: Weights
@@ -63,7 +63,7 @@ class Encoder(BaseModel):
             raise ValueError(f"{self.name}: features cannot be keyed until the weights have a hash")
         always = {"architecture", "arguments", "preprocessing"}
         # Left out at their defaults, so that a new option does not discard stored features.
-        options = {"swiglu", "norm_epsilon", "embedding", "layout"}
+        options = {"swiglu", "embedding", "layout"}
         return (
             self.model_dump(mode="json", include=always)
             | self.model_dump(mode="json", include=options, exclude_defaults=True)

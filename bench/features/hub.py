@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from huggingface_hub import (
+    constants,
     get_hf_file_metadata,
     hf_hub_download,
     hf_hub_url,
     try_to_load_from_cache,
 )
 from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.file_download import repo_folder_name
 
 from bench.compute.files import file_digest
 from bench.features.catalogue import TIMM_PREFIX
@@ -30,7 +32,7 @@ def resolve_weights(weights: Weights) -> Weights:
     if weights.path is not None:
         file = checkpoint_file(Path(weights.path), weights)
         return weights.model_copy(update={"sha256": weights.sha256 or file_digest(file)})
-    revision, sha256 = _pin_in_cache(weights) or _pin_on_hub(weights)
+    revision, sha256 = _pin_in_cache(weights, weights.revision) or _pin_on_hub_or_any_copy(weights)
     return weights.model_copy(
         update={"revision": weights.revision or revision, "sha256": weights.sha256 or sha256}
     )
@@ -44,6 +46,8 @@ def fetch_weights(weights: Weights) -> Path:
         file = checkpoint_file(Path(weights.path), weights)
         remedy = "Put the pinned checkpoint back at that path."
     else:
+        if weights.config:
+            _download(weights.model_copy(update={"file": weights.config}))
         file = _download(weights)
         remedy = "Delete the file, so that it is downloaded again."
     if file_digest(file) != weights.sha256:
@@ -91,14 +95,28 @@ def pin_timm_model(name: str, path: Path | None = None) -> Encoder:
     )
 
 
-def _pin_in_cache(weights: Weights) -> tuple[str, str] | None:
-    cached = try_to_load_from_cache(weights.repository, weights.file, revision=weights.revision)
+def _pin_in_cache(weights: Weights, revision: str | None) -> tuple[str, str] | None:
+    cached = try_to_load_from_cache(weights.repository, weights.file, revision=revision)
     if not isinstance(cached, str):
         return None
     file = Path(cached)
     # The cache names a large file after the hub's hash of it, which a damaged copy does not share.
     stated = weights.sha256 or _as_sha256(file.resolve().name)
     return file.parent.name, stated or file_digest(file)
+
+
+def _pin_on_hub_or_any_copy(weights: Weights) -> tuple[str, str]:
+    """A download by revision, as ours are, leaves the cache no note of which revision is `main`."""
+    try:
+        return _pin_on_hub(weights)
+    except BenchError:
+        folder = repo_folder_name(repo_id=weights.repository, repo_type="model")
+        copies = list(Path(constants.HF_HUB_CACHE, folder).glob(f"snapshots/*/{weights.file}"))
+        if weights.revision is None and copies:
+            newest = max(copies, key=lambda copy: copy.lstat().st_mtime)
+            if pin := _pin_in_cache(weights, newest.parent.name):
+                return pin
+        raise
 
 
 def _pin_on_hub(weights: Weights) -> tuple[str, str]:

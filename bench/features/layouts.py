@@ -62,7 +62,7 @@ def _timm(tensors: Tensors, encoder: Encoder, model: Model) -> Tensors:
     kept = model.trunk.state_dict()
     classifier = whole.state_dict().keys() - kept.keys()
     # Older releases lack these counters, which only training reads.
-    counters = {key: value for key, value in kept.items() if key.endswith(".num_batches_tracked")}
+    counters = {key: torch.tensor(0) for key in kept if key.endswith(".num_batches_tracked")}
     tensors = counters | {key: value for key, value in tensors.items() if key not in classifier}
     return _exact(tensors, encoder, model)
 

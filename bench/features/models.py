@@ -1,7 +1,6 @@
 """From a record to a model without weights: a timm trunk, and the rule that reads its tokens."""
 
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import timm
@@ -49,8 +48,6 @@ def _trunk(encoder: Encoder, **arguments: Any) -> Any:
     arguments = encoder.arguments | arguments
     if encoder.swiglu:
         arguments |= {"mlp_layer": timm.layers.SwiGLUPacked, "act_layer": nn.SiLU}
-    if encoder.norm_epsilon is not None:
-        arguments["norm_layer"] = partial(nn.LayerNorm, eps=encoder.norm_epsilon)
     return timm.create_model(encoder.architecture, pretrained=False, **arguments)
 
 

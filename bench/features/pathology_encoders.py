@@ -116,10 +116,9 @@ PATHOLOGY_ENCODERS = [
     Encoder(
         name="phikon",
         architecture="vit_base_patch16_224",
-        norm_epsilon=1e-12,
         embedding="cls",
         layout="transformers-vit",
-        weights=Weights(repository="owkin/phikon"),
+        weights=Weights(repository="owkin/phikon", config="config.json"),
         preprocessing=Preprocessing(resize=224, crop=224, interpolation="bilinear"),
         width=768,
         licence=_OWKIN,
