@@ -14,6 +14,9 @@ stages:
     outs:
       - store/inventory:
           persist: true
+      - leaderboard/weights.json:
+          cache: false
+          persist: true
 
   manifest:
     desc: Labels every sample and joins related ones into components.
@@ -52,7 +55,8 @@ stages:
       deps:
         - store/manifest.parquet
         - store/splits.parquet
-        - store/features/${item}
+        - store/features/${item.first}
+        - store/features/${item.second}
         - store/inventory/evaluate/${key}.json
       outs:
         - leaderboard/predictions/${key}
@@ -76,3 +80,40 @@ stages:
       - leaderboard/metrics.json:
           cache: false
           persist: true
+
+  # The stages below exist for the candidates given to `bench robustness` and `bench explain`.
+  perturbed:
+    foreach: ${stages.perturbed}
+    do:
+      cmd: bench stage perturbed ${item}
+      deps:
+        - store/manifest.parquet
+        - store/features/${item}/record.json
+        - store/inventory/perturbed/${item}.json
+      outs:
+        - store/perturbed/${item}:
+            persist: true
+
+  robustness:
+    foreach: ${stages.robustness}
+    do:
+      cmd: bench stage robustness ${key}
+      deps:
+        - leaderboard/predictions/${key}
+        - store/perturbed/${item.first}
+        - store/perturbed/${item.second}
+        - store/inventory/robustness/${key}.json
+      outs:
+        - leaderboard/robustness/${key}.parquet
+
+  explain:
+    foreach: ${stages.explain}
+    do:
+      cmd: bench stage explain ${key}
+      deps:
+        - leaderboard/predictions/${key}
+        - store/perturbed/${item.first}
+        - store/perturbed/${item.second}
+        - store/inventory/explain/${key}.json
+      outs:
+        - leaderboard/explanations/${key}

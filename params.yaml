@@ -11,4 +11,3 @@ protocol:
 statistics:
   replicates: 2000
   level: 0.95
-  seed: 0

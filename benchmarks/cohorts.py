@@ -5,6 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from bench.heads.head import Head
+from bench.heads.training import Trainer
+from bench.spec.candidate import Solver
 from bench.spec.params import Protocol
 from bench.splits.drawing import draw_splits
 from bench.splits.folds import Splits
@@ -19,6 +22,10 @@ class ArrayCohort(NamedTuple):
     @property
     def allowed(self) -> np.ndarray:
         return np.eye(self.classes, dtype=bool)[self.labels]
+
+    def trainer(self, link: str = "softmax", solver: str = "exact") -> Trainer:
+        head = Head.named(link, self.classes)
+        return Trainer(self.features[:, None], self.allowed, head, Solver(name=solver))
 
     def splits(self, **protocol: int) -> Splits:
         ids = self.patients.astype(str)

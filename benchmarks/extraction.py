@@ -17,9 +17,9 @@ from bench.cohort.demo.drawing import draw_field
 from bench.cohort.demo.plan import plan_cohort
 from bench.compute.devices import fastest_precision
 from bench.compute.threads import core_count
-from bench.features.catalogue import ENCODERS
 from bench.features.encoders import Encoder
 from bench.features.extraction import extract
+from bench.features.general_encoders import GENERAL_ENCODERS
 from bench.features.hub import fetch_weights
 from bench.features.network import Network
 from bench.spec.candidate import View
@@ -33,7 +33,7 @@ def extraction() -> Iterator[Comparison]:
     precision = fastest_precision(cpu)
     with tempfile.TemporaryDirectory() as folder:
         paths = _write_images(Path(folder))
-        for encoder in ENCODERS.values():
+        for encoder in GENERAL_ENCODERS:
             network = Network(encoder, fetch_weights(encoder.weights), cpu, precision)
             ours, features = timed(partial(_streamed, paths, encoder, network))
             model = timm.create_model(

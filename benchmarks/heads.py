@@ -1,5 +1,6 @@
 """Nested evaluation, 3 × 5 × 3, against the same evaluation with one fit at a time."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -8,10 +9,9 @@ import torch
 from joblib import Parallel, delayed
 
 from bench.compute.threads import core_count
-from bench.evaluation.nested import Evaluation, Trainer, evaluate_nested
-from bench.heads.catalogue import make_link
+from bench.evaluation.nested import Evaluation, Train, evaluate_nested
 from bench.heads.exact import TOLERANCE
-from bench.heads.linear import Fit, Fitted, train_linear
+from bench.heads.training import Fit, Fitted
 from bench.spec.candidate import Setting
 from bench.stats.confusion import CONFUSION_METRICS, Confusion, confusion_counts
 from benchmarks.cohorts import ArrayCohort, make_cohort
@@ -30,7 +30,7 @@ def adamw() -> Iterator[Comparison]:
             torch.set_num_threads(1)  # the faster setting for fits this small
             return [torch_fit(cohort, fit, head) for fit in fits]
 
-        ours, result = _nested(cohort, _batched(cohort, head, "adamw"), grid, runs=5)
+        ours, result = _nested(cohort, cohort.trainer(head, "adamw"), grid, runs=5)
         theirs, plain = _nested(cohort, loop, grid, runs=1)
         task = f"`adamw` {head}, 113×1536, {result.fits} fits"
         yield Comparison(task, ours, "torch loop", theirs, _agreement(result, plain, cohort))
@@ -39,7 +39,7 @@ def adamw() -> Iterator[Comparison]:
 def exact() -> Iterator[Comparison]:
     grid = [Setting(C=c) for c in STUDY_CS]
     for cohort, runs in ((make_cohort(113, 768, 67, 3), 7), (make_cohort(1696, 768, 249, 4), 3)):
-        ours, result = _nested(cohort, _batched(cohort, "softmax", "exact"), grid, runs)
+        ours, result = _nested(cohort, cohort.trainer("softmax", "exact"), grid, runs)
         trials = {}
         # One warm single-threaded process a core, in float32, with the better of two solvers.
         with Parallel(core_count()) as pool:
@@ -64,16 +64,12 @@ def _on_every_core(
 
 
 def _fit_all(cohort: ArrayCohort, fits: Sequence[Fit], solver: str) -> list[Fitted]:
+    warnings.simplefilter("ignore")  # its line search gives up near this tolerance, in float32
     return [scikit_learn_fit(cohort, fit, TOLERANCE, solver) for fit in fits]
 
 
-def _batched(cohort: ArrayCohort, head: str, solver: str) -> Trainer:
-    link = make_link(head, cohort.classes)
-    return partial(train_linear, cohort.features, cohort.allowed, link=link, solver=solver)
-
-
 def _nested(
-    cohort: ArrayCohort, train: Trainer, grid: list[Setting], runs: int
+    cohort: ArrayCohort, train: Train, grid: list[Setting], runs: int
 ) -> tuple[float, Evaluation]:
     return timed(partial(evaluate_nested, train, cohort.labels, cohort.splits(), grid, "qwk"), runs)
 

@@ -8,8 +8,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from bench.heads import adamw
-from bench.heads.linear import Fit, Fitted
+from bench.heads.head import Model, Output
+from bench.heads.training import Fit, Fitted
+from bench.spec.candidate import Solver
 from benchmarks.cohorts import ArrayCohort
+
+STUDY = Solver(name="adamw")
 
 
 def standardised(cohort: ArrayCohort, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
@@ -24,7 +28,8 @@ def scikit_learn_fit(cohort: ArrayCohort, fit: Fit, tol: float, solver: str = "l
     model.fit(train, cohort.labels[fit.partition.train])
     chances = model.predict_proba(held_out)
     steps = int(model.n_iter_[0])
-    return Fitted(chances, chances.argmax(1), chances, model.coef_, model.intercept_, True, steps)
+    output = Output(chances, chances.argmax(1), chances)
+    return Fitted(output, Model(None, [model.coef_, model.intercept_]), True, steps)
 
 
 def torch_fit(cohort: ArrayCohort, fit: Fit, head: str, same_noise: bool = False) -> Fitted:
@@ -47,11 +52,11 @@ def torch_fit(cohort: ArrayCohort, fit: Fit, head: str, same_noise: bool = False
             0
         )
 
-    optimiser = torch.optim.AdamW([scorer.weight, bias], adamw.LEARNING_RATE, weight_decay=0)
+    optimiser = torch.optim.AdamW([scorer.weight, bias], STUDY.rate, weight_decay=0)
     rate, best, waited = fit.setting.dropout, np.inf, 0
-    for epoch in range(1, adamw.EPOCHS + 1):
+    for epoch in range(1, STUDY.epochs + 1):
         if same_noise:
-            out = logits(train * adamw.dropout_mask(0, epoch, train.shape, rate))
+            out = logits(train * adamw.dropout_mask(0, epoch, train.shape, rate, train.device))
         else:
             out = logits(torch.nn.functional.dropout(train, rate))
         if head == "softmax":
@@ -65,7 +70,7 @@ def torch_fit(cohort: ArrayCohort, fit: Fit, head: str, same_noise: bool = False
         if epoch >= adamw.UNWATCHED_EPOCHS:
             value = loss.item()
             best, waited = (value, 0) if value < best * (1 - adamw.PROGRESS) else (best, waited + 1)
-            if waited == adamw.PATIENCE:
+            if waited == STUDY.patience:
                 break
 
     out = logits(held_out).detach()
@@ -74,5 +79,5 @@ def torch_fit(cohort: ArrayCohort, fit: Fit, head: str, same_noise: bool = False
     else:
         above = torch.cat([torch.ones(len(out), 1), out.sigmoid(), torch.zeros(len(out), 1)], 1)
         chances, predicted = -above.diff(), (out > 0).sum(1)
-    arrays = (each.detach().numpy() for each in (chances, predicted, out, scorer.weight, bias))
-    return Fitted(*arrays, waited == adamw.PATIENCE, epoch)
+    output = Output(chances.numpy(), predicted.numpy(), out.numpy())
+    return Fitted(output, None, waited == STUDY.patience, epoch)

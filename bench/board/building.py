@@ -6,13 +6,14 @@ from typing import Any
 
 import duckdb
 
-from bench.board.entrants import SELECTOR, Entrant, StoredCandidate, fixed_entrant, selector_entrant
+from bench.board.entrants import Entrant, StoredCandidate, fixed_entrant, selector_entrant
 from bench.board.resampling import Resampler
-from bench.board.schema import FORMAT, TABLES, sql_text
-from bench.board.summaries import Rows, summarise
+from bench.board.schema import FORMAT, TABLES, Rows, sql_text
+from bench.board.summaries import summarise
 from bench.compute.files import replacing
 from bench.compute.progress import track
 from bench.spec.params import Params
+from bench.spec.procedures import SELECTOR
 
 
 def build_tables(
@@ -22,12 +23,11 @@ def build_tables(
     procedures = [selector_entrant(candidates)] if candidates else []
     entrants = [*procedures, *map(fixed_entrant, candidates)]
     statuses = {candidate.name: candidate.status for candidate in candidates}
-    tables: dict[str, Rows] = {table: [] for table in TABLES}
+    tables: dict[str, Rows] = {table: [] for table in TABLES if table != "about"}
     for entrant in track(entrants, len(entrants), "Resampling patients"):
         status = statuses.get(entrant.name, "active")
         tables["entries"].append({"name": entrant.name, "kind": entrant.kind, "status": status})
-        scores = resampler.scores(entrant.name, entrant.predictions)
-        for table, rows in summarise(entrant, scores, params).items():
+        for table, rows in summarise(entrant, resampler, params).items():
             tables[table] += rows
     resampler.forget_unused()
     return tables, procedures
@@ -55,6 +55,6 @@ def headline_metrics(tables: dict[str, Rows], facts: dict[str, Any]) -> dict[str
     cohort = "synthetic_cohort" if facts["synthetic"] else "cohort"
     headline = {cohort: {"patients": facts["patients"]}}
     for row in tables["metrics"]:
-        if (row["name"], row["metric"]) == (SELECTOR, metric):
+        if (row["name"], row["weight"], row["metric"]) == (SELECTOR, "sample", metric):
             headline[SELECTOR] = {metric: row["value"], "low": row["low"], "high": row["high"]}
     return headline

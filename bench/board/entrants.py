@@ -7,8 +7,8 @@ import polars as pl
 
 from bench.evaluation.results import Results
 from bench.evaluation.selection import Complexity, Contender, select
-
-SELECTOR = "selector"
+from bench.spec.procedures import SELECTOR
+from bench.spec.text import counted, first_few
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,16 @@ def fixed_entrant(candidate: StoredCandidate) -> Entrant:
         flags.append(f"{record['unconverged']} of {record['fits']} fits did not converge")
     if record["little_tissue"]:
         flags.append(f"no tile had enough tissue in {record['little_tissue']} of the images")
+    if record["copies"]:
+        flags.append(
+            f"{first_few(record['copies'], 4)} repeat another patient's feature file, which may "
+            "leak; give true copies one `field`"
+        )
+    if record["overwrites"]:
+        flags.append(
+            f"its feature files were overwritten {counted(record['overwrites'], 'time')}, and the "
+            "selector cannot choose among the earlier ones"
+        )
     predictions = candidate.results.predictions
     return Entrant(candidate.name, "candidate", predictions, choices, record, flags)
 
@@ -59,11 +69,9 @@ def selector_entrant(candidates: list[StoredCandidate]) -> Entrant:
         winner, place = candidates[at], {key: fold[at][key] for key in ("repeat", "fold")}
         choices.append(place | {"choice": winner.name, "inner_score": fold[at]["score"]})
         parts.append(winner.results.predictions.filter(**place).drop("slug"))
-        winners[winner.name] = winner.results.record
-    unconverged = sorted(name for name, record in winners.items() if record["unconverged"])
-    flags = [f"chose {', '.join(unconverged)}, where some fits did not converge"] * bool(
-        unconverged
-    )
+        winners[winner.name] = winner
+    flagged = sorted(name for name, winner in winners.items() if fixed_entrant(winner).flags)
+    flags = [f"it chose {first_few(flagged, 3)}, flagged in `bench show`"] if flagged else []
     provenance = {
         "split_hash": candidates[0].results.record["split_hash"],
         "chooses_among": [candidate.name for candidate in candidates],

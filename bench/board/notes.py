@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bench.spec.procedures import SELECTOR
 from bench.spec.text import counted
 from bench.stats.catalogue import METRICS
 
@@ -9,22 +10,20 @@ FEW_PATIENTS = 50
 SYNTHETIC = "Synthetic demo cohort: these scores say nothing about real tissue."
 
 
-def heading(facts: dict[str, Any]) -> str:
+def heading(facts: dict[str, Any], weight: str = "sample") -> str:
     protocol = facts["protocol"]
     return (
         f"{facts['cohort']}: {counted(facts['samples'], 'sample')}, "
         f"{counted(facts['patients'], 'patient')}, "
         f"{protocol['repeats']}×{protocol['outer_folds']}×{protocol['inner_folds']} nested folds"
+        + "; each patient weighs the same"
+        * (weight == "patient")
     )
-
-
-def interval_title(facts: dict[str, Any]) -> str:
-    return f"{100 * facts['statistics']['level']:g}% interval"
 
 
 def selection_gap(rows: list[dict[str, Any]], metric: str) -> list[str]:
     """How far picking the top row would overstate what the same choice achieves inside folds."""
-    selector = next((row["value"] for row in rows if row["name"] == "selector"), None)
+    selector = next((row["value"] for row in rows if row["name"] == SELECTOR), None)
     best = next((row["value"] for row in rows if row["rank"] == 1), None)
     if selector is None or best is None:
         return []

@@ -6,11 +6,10 @@ from typing import Any
 
 import duckdb
 
-from bench.board.schema import FORMAT, sql_text
+from bench.board.schema import FORMAT, Rows, sql_text
 from bench.spec.errors import BenchError, SettingsError, suggestion
+from bench.spec.procedures import SELECTOR
 from bench.stats.catalogue import check_metric
-
-Rows = list[dict[str, Any]]
 
 
 class Board:
@@ -25,7 +24,7 @@ class Board:
         if self.facts["format"] != FORMAT:
             raise BenchError(f"{path} is from another version of Foldwise. Run `dvc repro`.")
 
-    def leaderboard(self, metric: str) -> Rows:
+    def leaderboard(self, metric: str, weight: str) -> Rows:
         """Procedures, then the candidates from best to worst. Equal scores share a rank."""
         sign = 1 if check_metric(metric, self.facts["nominal"]).lower_is_better else -1
         rows = self._rows(f"""
@@ -35,21 +34,24 @@ class Board:
                 ) END AS rank,
                 reason
             FROM entries JOIN metrics USING (name)
-            WHERE status = 'active' AND metric = {sql_text(metric)}
+            WHERE status = 'active' AND metric = {sql_text(metric)} AND weight = {sql_text(weight)}
             ORDER BY kind = 'candidate', rank NULLS LAST, name
         """)
-        flags = self._rows("FROM flags")
+        flags, choices = self.table("flags"), self.section(SELECTOR, "choices") if rows else []
+        selected = {each["choice"]: each["folds"] for each in choices}
         return [
-            row | {"flags": [each["flag"] for each in flags if each["name"] == row["name"]]}
+            row
+            | {"flags": [each["flag"] for each in flags if each["name"] == row["name"]]}
+            | {"selected": selected.get(row["name"], 0) if row["kind"] == "candidate" else None}
             for row in rows
         ]
 
-    def entries(self) -> Rows:
-        return self._rows("FROM entries")
+    def table(self, table: str) -> Rows:
+        return self._rows(f"FROM {table}")
 
     def section(self, name: str, table: str) -> Rows:
         """One entry's rows of a table."""
-        names = [entry["name"] for entry in self.entries()]
+        names = [entry["name"] for entry in self.table("entries")]
         if name not in names:
             raise SettingsError(
                 f'"{name}" is not on the board.{suggestion(name, names)} See `bench candidates`.'

@@ -1,18 +1,29 @@
 """The tables of board.duckdb. The file is derived, so a new format only needs `dvc repro`."""
 
+from typing import Any
+
 FORMAT = 1
+WEIGHTS = ("sample", "patient")
+
+Rows = list[dict[str, Any]]
 
 _ESTIMATE = "value DOUBLE, low DOUBLE, high DOUBLE, reason TEXT"
 TABLES = {
     "about": "facts JSON",
     "entries": "name TEXT, kind TEXT, status TEXT",
-    "metrics": f"name TEXT, metric TEXT, {_ESTIMATE}",
-    "classes": f"name TEXT, class TEXT, metric TEXT, {_ESTIMATE}",
+    "metrics": f"name TEXT, weight TEXT, metric TEXT, {_ESTIMATE}",
+    "classes": f"name TEXT, weight TEXT, class TEXT, metric TEXT, {_ESTIMATE}",
     "confusion": "name TEXT, label TEXT, predicted TEXT, count BIGINT",
     "folds": (
         "name TEXT, repeat BIGINT, fold BIGINT, samples BIGINT, choice TEXT, "
-        "inner_score DOUBLE, test_score DOUBLE"
+        "inner_score DOUBLE, test_score DOUBLE, temperature DOUBLE"
     ),
+    "calibration": (
+        "name TEXT, metric TEXT, raw DOUBLE, calibrated DOUBLE, difference DOUBLE, "
+        "low DOUBLE, high DOUBLE"
+    ),
+    "spread": "name TEXT, metric TEXT, across TEXT, mean DOUBLE, sd DOUBLE, min DOUBLE, max DOUBLE",
+    "choices": "name TEXT, choice TEXT, folds BIGINT",
     "flags": "name TEXT, flag TEXT",
     "provenance": "name TEXT, key TEXT, value TEXT",
 }

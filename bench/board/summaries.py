@@ -1,6 +1,7 @@
 """One entrant's rows in each table of the board."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,27 +9,34 @@ import numpy as np
 import polars as pl
 
 from bench.board.entrants import Entrant
+from bench.board.resampling import Resampler, Scores
+from bench.board.schema import WEIGHTS, Rows
 from bench.spec.params import Params
 from bench.stats.arrays import Floats
 from bench.stats.bootstrap import estimate
 from bench.stats.catalogue import metrics_for
-from bench.stats.confusion import CLASS_METRICS, CONFUSION_METRICS, Confusion, confusion_counts
+from bench.stats.confusion import CLASS_METRICS, confusion_counts
 
-Rows = list[dict[str, Any]]
+ABSENT = "a class is absent"
 
 
-def summarise(entrant: Entrant, scores: dict[str, Floats], params: Params) -> dict[str, Rows]:
-    cohort, level = params.cohort, params.statistics.level
-    classes = cohort.classes
-    by_repeat = [_counts(part, classes) for _, part in entrant.predictions.group_by("repeat")]
+def summarise(entrant: Entrant, resampler: Resampler, params: Params) -> dict[str, Rows]:
+    cohort, level, predictions = params.cohort, params.statistics.level, entrant.predictions
+    classes, metrics = cohort.classes, metrics_for(cohort.nominal)
+    scores = {weight: resampler.scores(entrant.name, predictions, weight) for weight in WEIGHTS}
+    spread = resampler.spread(entrant.name, predictions)
+    by_repeat = [_counts(part, len(classes)) for part in predictions.partition_by("repeat")]
     tables: dict[str, Rows] = {
         "metrics": [
-            {"metric": metric, **estimate(scores[metric], level, "a class is absent")._asdict()}
-            for metric in metrics_for(cohort.nominal)
+            {"weight": weight, "metric": metric}
+            | estimate(scores[weight][metric], level, ABSENT)._asdict()
+            for weight in WEIGHTS
+            for metric in metrics
         ],
         "classes": [
-            {"class": name, "metric": metric}
-            | estimate(scores[metric][:, k], level, "a repeat never predicts the class")._asdict()
+            {"weight": weight, "class": name, "metric": metric}
+            | estimate(scores[weight][metric][:, k], level, "a repeat never predicts it")._asdict()
+            for weight in WEIGHTS
             for k, name in enumerate(classes)
             for metric in CLASS_METRICS
         ],
@@ -36,7 +44,13 @@ def summarise(entrant: Entrant, scores: dict[str, Floats], params: Params) -> di
             {"label": classes[label], "predicted": classes[predicted], "count": int(count)}
             for (label, predicted), count in np.ndenumerate(np.sum(by_repeat, axis=0))
         ],
-        "folds": list(_folds(entrant, classes, cohort.main_metric)),
+        "calibration": list(_calibration(scores["sample"], spread["perfect_ece"], level)),
+        "folds": list(_folds(entrant, spread[cohort.main_metric][:, 1:])),
+        "spread": [row for metric in metrics for row in _spread(metric, spread[metric])],
+        "choices": [
+            {"choice": choice, "folds": folds}
+            for choice, folds in Counter(entrant.choices["choice"].sort()).most_common()
+        ],
         "provenance": [{"key": key, "value": value} for key, value in _flat(entrant.provenance)],
         "flags": [
             {"flag": flag} for flag in [*_never_predicted(by_repeat, classes), *entrant.flags]
@@ -45,19 +59,33 @@ def summarise(entrant: Entrant, scores: dict[str, Floats], params: Params) -> di
     return {table: [{"name": entrant.name} | row for row in rows] for table, rows in tables.items()}
 
 
-def _counts(predictions: pl.DataFrame, classes: list[str]) -> Floats:
+def _counts(predictions: pl.DataFrame, classes: int) -> Floats:
     labels, predicted = predictions["label"].to_numpy(), predictions["predicted"].to_numpy()
-    return confusion_counts(labels, predicted, len(classes))
+    return confusion_counts(labels, predicted, classes)
 
 
-def _folds(entrant: Entrant, classes: list[str], metric: str) -> Iterator[dict[str, Any]]:
-    parts = entrant.predictions.select("repeat", "fold", "label", "predicted").partition_by(
-        "repeat", "fold", as_dict=True
+def _calibration(scores: Scores, floors: Floats, level: float) -> Iterator[dict[str, Any]]:
+    for metric in ("ece", "brier", "nll"):
+        raw, calibrated = scores[metric], scores[f"calibrated_{metric}"]
+        difference, low, high, _ = estimate(calibrated - raw, level, ABSENT)
+        values = {"raw": float(raw[0]), "calibrated": float(calibrated[0])}
+        yield {"metric": metric, **values, "difference": difference, "low": low, "high": high}
+    yield {"metric": "perfect_ece", "raw": float(floors[0]), "calibrated": float(floors[1])}
+
+
+def _folds(entrant: Entrant, scores: Floats) -> Iterator[dict[str, Any]]:
+    sizes = entrant.predictions.group_by("repeat", "fold").agg(
+        pl.col("temperature").first(), samples=pl.len()
     )
-    for choice in entrant.choices.iter_rows(named=True):
-        part = parts[choice["repeat"], choice["fold"]]
-        score = CONFUSION_METRICS[metric](Confusion(_counts(part, classes)))
-        yield choice | {"samples": len(part), "test_score": float(score)}
+    for row in entrant.choices.join(sizes, ["repeat", "fold"]).sort("repeat", "fold").to_dicts():
+        yield row | {"test_score": float(scores[row["repeat"], row["fold"]])}
+
+
+def _spread(metric: str, scores: Floats) -> Iterator[dict[str, Any]]:
+    for over, values in (("folds", scores[:, 1:].ravel()), ("repeats", scores[:, 0])):
+        sd = float(values.std(ddof=1)) if len(values) > 1 else None
+        ends = {"min": float(values.min()), "max": float(values.max())}
+        yield {"metric": metric, "across": over, "mean": float(values.mean()), "sd": sd, **ends}
 
 
 def _never_predicted(by_repeat: list[Floats], classes: list[str]) -> Iterator[str]:

@@ -47,25 +47,31 @@ def candidates(format: FormatOption = Format.table) -> None:
         {"name": each.name, "status": each.status}
         | each.definition
         | {
-            "encoder": next(iter(each.definition["encoder"].values())),
+            "encoder": each.definition["encoder"].get("name") or ", ".join(each.features),
+            "solver": each.definition["solver"]["name"],
             "view": each.definition.get("view", {}).get("name"),
             "pooling": each.definition["pooling"]["name"],
         }
         for each in Registry.load(open_workspace()).candidates.values()
     ]
     columns = ["name", "encoder", "view", "pooling", "head", "solver", "status"]
-    if format.for_people:  # names need the width more than a column of defaults does
-        usual = {"pooling": {"mean"}, "solver": {"exact"}}
-        columns = [c for c in columns if usual.get(c) != {row[c] for row in rows}]
-    print_rows(rows, format, columns if format.for_people else [*columns, "grid"])
+    if format.for_people:  # names need the width more than a column of equal values does
+        needed = [c for c in columns[1:] if len({row[c] for row in rows}) > 1 or c == "head"]
+        columns = ["name", *needed] if len(rows) > 1 else columns
+    print_rows(rows, format, columns if format.for_people else [*columns, "labels", "grid"])
 
 
 def encoders(format: FormatOption = Format.table) -> None:
     """List the encoders that have a short name."""
     from bench.features.catalogue import ENCODERS
+    from bench.features.hdab import WIDTH
+    from bench.spec.candidate import HDAB
 
     rows = [each.model_dump() | each.weights.model_dump() for each in ENCODERS.values()]
-    columns = ["name", "width", "licence", "training_data"]
-    pin = [] if format.for_people else ["repository", "revision", "sha256"]
+    baseline = {"name": HDAB, "width": WIDTH, "gated": False, "licence": "no weights"}
+    rows.insert(0, dict.fromkeys(rows[0]) | baseline)
+    columns = ["name", "width", "gated", "met_real_weights", "licence"]
+    pin = [] if format.for_people else ["training_data", "repository", "revision", "sha256"]
     print_rows(rows, format, columns + pin)
-    print_paragraph(["", "Also any timm:<model>, or your own with {features: FOLDER}."], format)
+    untried = "Records that have never met their real weights were tested on their shapes alone."
+    print_paragraph(["", untried, "Also any timm:<model>, or {features: FOLDER}."], format)

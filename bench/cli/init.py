@@ -21,16 +21,17 @@ def init(
     nominal: Annotated[bool, Option("--nominal", help="The classes have no order.")] = False,
     bands: Annotated[str | None, Option(help='For counts: "12-20,21-80,81+".')] = None,
     column: Annotated[list[str] | None, Option(help="A column's header: patient=case_id.")] = None,
-    pool: Annotated[str | None, Option(help="The first candidates: starter or none.")] = None,
+    pool: Annotated[
+        str | None, Option(help="The first candidates: starter, p53-study or none.")
+    ] = None,
+    weights: Annotated[list[str] | None, Option(help="A local checkpoint: uni2-h=PATH.")] = None,
+    patients: Annotated[Path | None, Option(help="A table of patients to reconcile.")] = None,
 ) -> None:
     """Start a workspace on your own table, a public collection or the synthetic demo."""
     from bench.workspace.creation import create
 
     if table and not classes:
         raise SettingsError('--table needs --classes, lowest first, as in --classes "G1,G2,G3".')
-    pairs = [pair.partition("=") for pair in column or []]
-    if wrong := [name for name, _, header in pairs if not header]:
-        raise SettingsError(f'--column "{wrong[0]}": write ours=yours, as in patient=case_id.')
     options = {
         "recipe": recipe,
         "table": table,
@@ -38,9 +39,18 @@ def init(
         "classes": classes,
         "nominal": nominal,
         "bands": bands and bands.split(","),
-        "columns": {name.strip().lower(): header for name, _, header in pairs},
+        "columns": _pairs("--column", column, "patient=case_id"),
+        "patients": patients,
     }
-    params = create(folder, {key: value for key, value in options.items() if value}, pool)
+    checkpoints = {k: Path(v) for k, v in _pairs("--weights", weights, "uni2-h=PATH").items()}
+    params = create(folder, {k: v for k, v in options.items() if v}, pool, checkpoints)
     cohort = " on the synthetic demo cohort" if params.cohort.synthetic else ""
     say(f"Started a workspace{cohort}. Next:")
     say(f"  cd {shlex.quote(str(folder))} && dvc repro && bench leaderboard")
+
+
+def _pairs(option: str, given: list[str] | None, example: str) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in given or []]
+    if wrong := [name for name, _, value in pairs if not value]:
+        raise SettingsError(f'{option} "{wrong[0]}": write name=value, as in {example}.')
+    return {name.strip().lower(): value for name, _, value in pairs}

@@ -1,6 +1,7 @@
-"""`bench audit` and `bench query`."""
+"""`bench audit`, `bench verify` and `bench query`."""
 
 import contextlib
+from collections.abc import Callable
 
 from typer import Exit
 
@@ -8,6 +9,7 @@ from bench.cli.opening import open_workspace, staleness
 from bench.cli.output import Format, FormatOption, print_rows
 from bench.compute.progress import say
 from bench.spec.errors import BenchError
+from bench.splits.checks import Check
 from bench.workspace.layout import Workspace
 
 
@@ -15,12 +17,14 @@ def audit(format: FormatOption = Format.table) -> None:
     """Recheck the stored splits for leakage. The exit status is 1 if any check fails."""
     from bench.workspace.stages.splits import audit_stored
 
-    workspace = open_workspace()
-    checks = audit_stored(workspace)
-    _say_what_is_read(workspace)
-    print_rows([check._asdict() for check in checks], format)
-    if any(check.status == "fail" for check in checks):
-        raise Exit(1)
+    _report(audit_stored, format)
+
+
+def verify(format: FormatOption = Format.table) -> None:
+    """Recompute the board from the stored files. The exit status is 1 if any check fails."""
+    from bench.workspace import verification
+
+    _report(verification.verify, format)
 
 
 def query(sql: str, format: FormatOption = Format.table) -> None:
@@ -31,6 +35,15 @@ def query(sql: str, format: FormatOption = Format.table) -> None:
     answer = views.query(workspace, sql)
     _say_what_is_read(workspace)
     print_rows(answer.rows, format, answer.columns)
+
+
+def _report(check: Callable[[Workspace], list[Check]], format: Format) -> None:
+    workspace = open_workspace()
+    checks = check(workspace)
+    _say_what_is_read(workspace)
+    print_rows([each._asdict() for each in checks], format)
+    if any(each.status == "fail" for each in checks):
+        raise Exit(1)
 
 
 def _say_what_is_read(workspace: Workspace) -> None:

@@ -6,47 +6,54 @@ from typing import Annotated, Any
 from typer import Option
 
 from bench.board import notes
+from bench.cli.estimates import Weight, WeightOption, with_intervals
 from bench.cli.opening import open_workspace, staleness
-from bench.cli.output import Format, FormatOption, print_paragraph, print_rows, show
+from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
 from bench.workspace.layout import Workspace
 
-COLUMNS = ["name", "kind", "value", "low", "high", "rank", "reason", "flags"]
+COLUMNS = ["name", "kind", "value", "low", "high", "rank", "selected", "reason", "flags"]
 
 
 def leaderboard(
     metric: Annotated[
         str | None, Option(help="Default: qwk, or balanced_accuracy if classes have no order.")
     ] = None,
+    weight: WeightOption = Weight.sample,
     format: FormatOption = Format.table,
 ) -> None:
     """Rank the candidates below the selector, with patient-cluster intervals."""
-    print_board(open_workspace(), metric, format)
+    print_board(open_workspace(), metric, format, weight=weight)
 
 
 def print_board(
-    workspace: Workspace, metric: str | None, format: Format, only: Collection[str] = ()
+    workspace: Workspace,
+    metric: str | None,
+    format: Format,
+    only: Collection[str] = (),
+    weight: Weight = Weight.sample,
 ) -> None:
     from bench.board.reading import Board
 
     board = Board(workspace.board)
     metric = metric or board.facts["main_metric"]
-    everyone = board.leaderboard(metric)
+    everyone = board.leaderboard(metric, weight)
     rows = [row for row in everyone if not only or row["name"] in only or row["rank"] is None]
-    print_paragraph([*staleness(workspace, board), notes.heading(board.facts), ""], format)
+    print_paragraph([*staleness(workspace, board), notes.heading(board.facts, weight), ""], format)
     footnotes = []
     if format.for_people:
-        title = notes.interval_title(board.facts)
         marks = {row["name"]: _marks(row) for row in rows}
         shown = [
             {
                 "rank": row["rank"],
                 "name": row["name"] + " *" * bool(marks[row["name"]]),
                 metric: row["value"],
-                title: interval(row),
+                "low": row["low"],
+                "high": row["high"],
+                "selected": row["selected"],
             }
             for row in rows
         ]
-        print_rows(shown, format)
+        print_rows(with_intervals(shown, board.facts), format)
         footnotes = [f"* {name}: {'; '.join(found)}." for name, found in marks.items() if found]
     else:
         print_rows(rows, format, COLUMNS)
@@ -54,13 +61,9 @@ def print_board(
         footnotes = ["There are no candidates yet. Add one with `bench submit FILE`."]
     gap, caveats = (
         notes.selection_gap(everyone, metric),
-        notes.caveats(board.facts, board.entries()),
+        notes.caveats(board.facts, board.table("entries")),
     )
     print_paragraph(["", *gap, *footnotes, *caveats], format)
-
-
-def interval(row: dict[str, Any]) -> str:
-    return "undefined" if row["low"] is None else f"{show(row['low'])} to {show(row['high'])}"
 
 
 def _marks(row: dict[str, Any]) -> list[str]:

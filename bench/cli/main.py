@@ -1,14 +1,16 @@
 """The entry point. Commands import their heavy libraries themselves, so `bench` starts at once."""
 
 import gc
+import io
 import signal
 import sys
 
 import typer
 
+from bench.cli.analyses import compare, explain, robustness
 from bench.cli.candidates import candidates, encoders, submit, withdraw
 from bench.cli.init import init
-from bench.cli.inspection import audit, query
+from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
 from bench.cli.show import show
 from bench.cli.stage import stage
@@ -22,7 +24,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (init, submit, withdraw, candidates, encoders, leaderboard, show, audit, query):
+for command in (
+    *(init, submit, withdraw, candidates, encoders),
+    *(leaderboard, show, compare, robustness, explain),
+    *(audit, verify, query),
+):
     app.command()(command)
 app.command(hidden=True)(stage)
 
@@ -34,6 +40,8 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="bench")
     except (BenchError, OSError) as error:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from bench.workspace.freshness import changes_since
+from bench.workspace.freshness import absent_inputs, changes_since
 from bench.workspace.layout import Workspace
 from bench.workspace.rollback import recover
 
@@ -17,7 +17,9 @@ def open_workspace() -> Workspace:
 
 
 def staleness(workspace: Workspace, board: "Board") -> list[str]:
-    changes = ", ".join(changes_since(workspace, board.facts["sources"]))
-    return [f"This board is out of date. Changed since: {changes}. Run `dvc repro`."] * bool(
-        changes
-    )
+    notes = []
+    if changes := ", ".join(changes_since(workspace, board.facts)):
+        notes.append(f"This board is out of date. Changed since: {changes}. Run `dvc repro`.")
+    if absent := ", ".join(absent_inputs(workspace, board.facts)):
+        notes.append(f"Not found, so the board rests on what was stored of them: {absent}.")
+    return notes

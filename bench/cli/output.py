@@ -12,9 +12,8 @@ from typing import Annotated, Any
 
 import typer
 
+from bench.board.schema import Rows
 from bench.compute.progress import printable
-
-Rows = Sequence[dict[str, Any]]
 
 
 class Format(StrEnum):

@@ -6,16 +6,20 @@ from typing import Annotated, Any
 from typer import Option
 
 from bench.board import notes
-from bench.cli.leaderboard import interval
+from bench.board.schema import Rows
+from bench.cli.estimates import Weight, WeightOption, with_intervals
 from bench.cli.opening import open_workspace, staleness
-from bench.cli.output import Format, FormatOption, Rows, print_paragraph, print_rows
+from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
 
 
 class Section(StrEnum):
     metrics = "metrics"
     classes = "classes"
     confusion = "confusion"
+    calibration = "calibration"
     folds = "folds"
+    spread = "spread"
+    choices = "choices"
     provenance = "provenance"
 
 
@@ -23,7 +27,10 @@ TITLES = {
     Section.metrics: "Metrics, averaged over repeats",
     Section.classes: "Classes",
     Section.confusion: "Confusion matrix, pooled over repeats: a row for each label",
+    Section.calibration: "Calibration. perfect_ece is what a calibrated model shows at this size",
     Section.folds: "Folds",
+    Section.spread: "Spread",
+    Section.choices: "How often each choice was made",
     Section.provenance: "Provenance",
 }
 
@@ -33,6 +40,7 @@ def show(
     section: Annotated[
         Section | None, Option(help="One section. JSON and CSV hold one, by default the metrics.")
     ] = None,
+    weight: WeightOption = Weight.sample,
     format: FormatOption = Format.table,
 ) -> None:
     """Show one row of the board in full."""
@@ -44,12 +52,23 @@ def show(
     print_paragraph(
         [*staleness(workspace, board), name, notes.heading(board.facts), *flags], format
     )
+
+    def rows_of(table: Section) -> Rows:
+        return [row for row in board.section(name, table) if row.pop("weight", weight) == weight]
+
     if not format.for_people:
-        print_rows(board.section(name, section or Section.metrics), format)
+        print_rows(rows_of(section or Section.metrics), format)
         return
     for each in [section] if section else Section:
-        print_paragraph(["", TITLES[each]], format)
-        print_rows(_laid_out(each, board.section(name, each), board.facts), format)
+        rows, title = rows_of(each), TITLES[each]
+        if weight == Weight.patient and each in (Section.metrics, Section.classes):
+            title += "; each patient weighs the same"
+        if each == Section.spread and not section:
+            rows = [
+                row for row in rows if row["metric"] in (board.facts["main_metric"], "macro_f1")
+            ]
+        print_paragraph(["", title], format)
+        print_rows(_laid_out(each, rows, board.facts), format)
     print_paragraph(["", *notes.caveats(board.facts, [])], format)
 
 
@@ -58,12 +77,5 @@ def _laid_out(section: Section, rows: Rows, facts: dict[str, Any]) -> Rows:
         counts = {(row["label"], row["predicted"]): row["count"] for row in rows}
         classes = facts["classes"]
         return [{"": label} | {k: counts[label, k] for k in classes} for label in classes]
-    if section in (Section.metrics, Section.classes):
-        reasons = any(row["reason"] for row in rows)
-        return [
-            {key: row[key] for key in ("class", "metric", "value") if key in row}
-            | {notes.interval_title(facts): interval(row)}
-            | ({"reason": row["reason"]} if reasons else {})
-            for row in rows
-        ]
-    return rows
+    short = {"inner_score": "inner", "test_score": "test"}
+    return with_intervals([{short.get(k, k): v for k, v in row.items()} for row in rows], facts)

@@ -1,12 +1,13 @@
 """The manifest: every row found, with its classes, its component and its status."""
 
 import math
+import re
 from typing import Any
 
 import polars as pl
 
 from bench.cohort.labels import Labels
-from bench.cohort.relations import find_components
+from bench.cohort.relations import find_components, relation_keys
 from bench.cohort.rows import Row
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
@@ -28,12 +29,14 @@ SCHEMA: dict[str, Any] = {
     "mpp": pl.Float64,
     "sha256": pl.String,
     "pixels": pl.String,
+    "patient_listed": pl.Boolean,
 }
 _YES_NO = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "0.0"), False
 )
 # In a column that only relates samples, these mean "none", not a lesion named NA.
-_NOT_GIVEN = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
+NOT_GIVEN = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
+_NO_PATIENT = re.compile(r"\W*|#?n/a|#[a-z/0]+[!?]|unknown|missing")  # `NA` can be an id
 
 
 def reason_to_exclude(row: Row, cohort: Cohort) -> str | None:
@@ -47,8 +50,11 @@ def build_manifest(rows: list[Row], cohort: Cohort) -> pl.DataFrame:
     labels = Labels(cohort)
     first_with_id: dict[str | None, Row] = {}
     records, problems = [], []
-    for row in rows:
-        record, faults = _read_row(row, cohort, labels)
+    read = [(row, *_read_row(row, cohort, labels)) for row in rows]
+    marked = {record["field"] for row, record, _ in read if row.canonical and record["canonical"]}
+    for row, record, faults in read:
+        if not row.canonical and record["field"] and record["field"] in marked:
+            faults.append("canonical is empty, and true elsewhere in its field. Say true or false.")
         first = first_with_id.setdefault(row.sample, row)
         if row.sample and first is not row:
             faults.append(
@@ -68,6 +74,16 @@ def scored_samples(manifest: pl.DataFrame) -> pl.DataFrame:
     return manifest.filter(status="hard").sort("sample")
 
 
+def focus_samples(manifest: pl.DataFrame) -> pl.DataFrame:
+    """The images of each field that has another focus, with the field as `series`."""
+    return (
+        manifest.with_columns(series=pl.Series(relation_keys(manifest, "field"), dtype=pl.String))
+        .filter(pl.col("status") != "excluded", pl.col("series").is_not_null())
+        .filter((pl.col("status") == "view").any().over("series"))
+        .select("sample", "patient", "component", "series")
+    )
+
+
 def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any], list[str]]:
     canonical = _YES_NO.get(fold(row.canonical or "true"))
     record: dict[str, Any] = vars(row) | {
@@ -77,7 +93,7 @@ def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any],
         "mpp": None,
     }
     for relation in ("lesion", "field"):
-        if fold(record[relation] or "-") in _NOT_GIVEN:
+        if fold(record[relation] or "-") in NOT_GIVEN:
             record[relation] = None
         elif relation in cohort.numbered_per_patient:
             record[relation] = f"{row.patient}/{record[relation]}"
@@ -87,13 +103,14 @@ def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any],
     if reason := reason_to_exclude(row, cohort):
         return record | {"status": "excluded", "reason": reason}, faults
 
-    if not row.patient:
-        faults.append("the patient is missing. Fill it in: it is never guessed.")
+    if _NO_PATIENT.fullmatch(fold(row.patient or "")):
+        given = f' ("{row.patient}")' if row.patient else ""
+        faults.append(f"the patient is missing{given}. Fill it in: it is never guessed.")
     if row.problem:
         faults.append(f'image "{row.path}" {row.problem}')
     if canonical is None:
         faults.append(f'canonical "{row.canonical}" is neither true nor false. Correct it.')
-    if fold(row.mpp or "-") not in _NOT_GIVEN:
+    if fold(row.mpp or "-") not in NOT_GIVEN:
         record["mpp"] = _positive_number(str(row.mpp))
         if record["mpp"] is None:
             faults.append(f'mpp "{row.mpp}" is not a positive number. Correct or empty it.')
@@ -108,7 +125,8 @@ def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any],
     allowed = record["allowed"]
     record["label"] = allowed[0] if len(allowed) == 1 else None
     if not canonical:
-        return record | {"status": "view", "reason": "another focus of its field"}, faults
+        reason = "another focus of its field" if record["field"] else "marked as not canonical"
+        return record | {"status": "view", "reason": reason}, faults
     if len(allowed) > 1:
         return record | {"status": "partial", "reason": "its label allows several classes"}, faults
     return record | {"status": "hard"}, faults

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from bench.spec.errors import BenchError, SettingsError, suggestion
 from bench.spec.text import fold, read_text
@@ -12,7 +13,16 @@ from bench.spec.text import fold, read_text
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 50
 
+# Added below a text table. A quote that is never closed swallows it.
+_END = "\0"
+
 Cells = list[list[str]]
+
+
+class _Reading(NamedTuple):
+    cells: Cells
+    separator: str = ""
+    sheet: str = ""
 
 
 def read_table(
@@ -25,46 +35,57 @@ def read_table(
     because it hides the rows that it skips, and messages must name the right row.
     """
     wanted = {_header_key(columns[name]) for name in required}
-    readings = list(_readings(path))
-    for cells in readings:
-        for at, row in enumerate(cells[:ROWS_ABOVE_HEADER]):
-            if wanted <= set(map(_header_key, row)):
-                return _rows_below(path.name, cells, at, columns)
-    tops = [row for cells in readings for row in cells[:ROWS_ABOVE_HEADER]]
-    raise _no_header(path, tops, {name: columns[name] for name in required})
+    readings, found = list(_readings(path)), []
+    for reading in readings:
+        headers = (set(map(_header_key, row)) for row in reading.cells[:ROWS_ABOVE_HEADER])
+        at = next((at for at, header in enumerate(headers) if wanted <= header), None)
+        if at is not None:
+            found.append((reading, at))
+    if not found:
+        tops = [row for reading in readings for row in reading.cells[:ROWS_ABOVE_HEADER]]
+        raise _no_header(path, tops, {name: columns[name] for name in required})
+    if len(sheets := [reading.sheet for reading, _ in found if reading.sheet]) > 1:
+        raise BenchError(
+            f"{path}: the sheets {', '.join(sheets)} each hold such a table. "
+            "Merge them into one, or hide those that are not meant."
+        )
+    return _rows_below(path.name, *found[0], columns)
 
 
-def _readings(path: Path) -> Iterator[Cells]:
+def _readings(path: Path) -> Iterator[_Reading]:
     if not path.is_file():
         raise SettingsError(f"{path}: there is no such table. Correct the path.")
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         yield from _sheets(path)
         return
-    text = read_text(path)
+    text = f"{read_text(path)}\n{_END}"
     for separator in SEPARATORS:
         lines = io.StringIO(text, newline="")
         try:
-            yield list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+            cells = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
         except csv.Error as error:
             raise BenchError(f"{path}: {error}. Look for a quote that is not closed.") from None
+        yield _Reading(cells[:-1] if cells[-1] == [_END] else cells, separator=separator)
 
 
-def _sheets(path: Path) -> Iterator[Cells]:
+def _sheets(path: Path) -> Iterator[_Reading]:
     import fastexcel
 
     try:
         book = fastexcel.read_excel(path)
         for name in book.sheet_names:
             sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            yield [list(row) for row in sheet.to_polars().fill_null("").iter_rows()]
+            if sheet.visible == "visible":
+                rows = sheet.to_polars().fill_null("").iter_rows()
+                yield _Reading([list(row) for row in rows], sheet=name)
     except fastexcel.FastExcelError as error:
         raise BenchError(f"{path}: cannot be read as a workbook ({error}).") from None
 
 
 def _rows_below(
-    table: str, cells: Cells, header_at: int, columns: dict[str, str]
+    table: str, reading: _Reading, header_at: int, columns: dict[str, str]
 ) -> dict[int, dict[str, str]]:
-    header = [_header_key(cell) for cell in cells[header_at]]
+    header = [_header_key(cell) for cell in reading.cells[header_at]]
     places = {}
     for name, title in columns.items():
         if header.count(_header_key(title)) > 1:
@@ -72,17 +93,17 @@ def _rows_below(
         if _header_key(title) in header:
             places[name] = header.index(_header_key(title))
     rows, problems = {}, []
-    for number, raw in enumerate(cells[header_at + 1 :], header_at + 2):
+    for number, raw in enumerate(reading.cells[header_at + 1 :], header_at + 2):
         row = [cell.strip() for cell in raw] + [""] * (len(header) - len(raw))
-        if any(row[len(header) :]):
+        if any(_swallowed_rows(cell, reading.separator, len(header)) for cell in raw):
+            problems.append(
+                f"{table}, row {number}: a quote is not closed, so a cell runs on into the "
+                "rows below. Close or remove it, or take the line break out of the cell."
+            )
+        elif reading.separator and any(row[len(header) :]):
             problems.append(
                 f"{table}, row {number}: there are more cells than headers. "
                 'Put "quotes" around a value that contains the separator.'
-            )
-        elif any(_swallowed_rows(cell, len(header)) for cell in row):
-            problems.append(
-                f"{table}, row {number}: a quote is not closed, so a cell runs on into the "
-                "rows below. Close or remove it."
             )
         elif any(row):
             rows[number] = {name: row[at] for name, at in places.items() if row[at]}
@@ -91,10 +112,11 @@ def _rows_below(
     return rows
 
 
-def _swallowed_rows(cell: str, width: int) -> bool:
-    """A note may hold line breaks, but not lines with a whole row's separators."""
-    later_lines = cell.splitlines()[1:]
-    return any(line.count(mark) >= max(1, width - 1) for line in later_lines for mark in SEPARATORS)
+def _swallowed_rows(cell: str, separator: str, width: int) -> bool:
+    """A note may hold line breaks, but not together with a whole row's separators."""
+    if not separator or not ("\n" in cell or "\r" in cell):
+        return False
+    return cell.endswith(_END) or cell.count(separator) >= width - 1
 
 
 def _no_header(path: Path, tops: Cells, required: dict[str, str]) -> BenchError:

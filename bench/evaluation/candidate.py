@@ -1,42 +1,43 @@
-"""Evaluates one candidate on bags of features."""
-
-from functools import partial
-from pkgutil import resolve_name
+"""Evaluates one candidate on a manifest's samples."""
 
 import numpy as np
 import polars as pl
 
+from bench.cohort.manifest import scored_samples
+from bench.compute.frames import matrix
+from bench.evaluation.calibration import calibrate, fit_temperature
+from bench.evaluation.fold_models import BagsOf, head_of
 from bench.evaluation.nested import Evaluation, evaluate_nested
 from bench.evaluation.selection import VIEW_ORDER, Complexity
-from bench.features.bags import Bags
-from bench.heads.catalogue import POOLINGS, make_link
-from bench.heads.linear import train_linear
+from bench.heads.links.base import Link
+from bench.heads.training import Trainer
 from bench.spec.candidate import Candidate
 from bench.spec.errors import BenchError
 from bench.spec.text import first_few
 from bench.splits.folds import Splits
+from bench.splits.gate import with_partial_samples
 
 
 def evaluate_candidate(
     candidate: Candidate,
-    bags: Bags,
-    samples: pl.DataFrame,
+    bags_of: BagsOf,
+    manifest: pl.DataFrame,
     splits: Splits,
     classes: int,
     metric: str,
     seed: int,
 ) -> Evaluation:
-    """`samples` has `sample`, `patient` and `label`, in the order of `bags` and `splits`."""
+    samples = scored_samples(manifest)
     labels = samples["label"].to_numpy()
-    features = resolve_name(POOLINGS[candidate.pooling.name].code)(bags)
-    allowed = labels[:, None] == np.arange(classes)
-    link = make_link(candidate.head, classes)
-    train = partial(train_linear, features, allowed, link=link, solver=candidate.solver, seed=seed)
+    if candidate.labels == "partial":
+        samples, splits = with_partial_samples(manifest, splits)
+    allowed = np.array([np.isin(np.arange(classes), each) for each in samples["allowed"].to_list()])
+    head = head_of(candidate, classes)
+    train = Trainer(bags_of(samples["sample"].to_list()), allowed, head, candidate.solver, seed)
     result = evaluate_nested(train, labels, splits, candidate.settings, metric)
 
     def with_ids(table: pl.DataFrame) -> pl.DataFrame:
-        ids = samples.select("sample", "patient")[table["row"]]
-        table = table.drop("row").hstack(ids)
+        table = table.drop("row").hstack(samples.select("sample", "patient")[table["row"]])
         if broken := sorted(set(table.filter(~pl.col("score").is_finite())["sample"])):
             raise BenchError(
                 f"{candidate.name}: the predictions for {first_few(broken)} are not finite. "
@@ -44,16 +45,27 @@ def evaluate_candidate(
             )
         return table
 
+    outer, inner = with_ids(result.predictions), with_ids(result.inner_predictions)
     return result._replace(
-        predictions=with_ids(result.predictions),
-        inner_predictions=with_ids(result.inner_predictions),
+        predictions=with_calibration(outer, inner, head.link), inner_predictions=inner
     )
 
 
-def complexity_of(candidate: Candidate, index: pl.DataFrame) -> Complexity:
-    """`index` has each bag's `tiles` and `width`. Imported bags of several count as tiles."""
+def with_calibration(outer: pl.DataFrame, inner: pl.DataFrame, link: Link) -> pl.DataFrame:
+    """Each outer fold's temperature comes from its inner out-of-fold predictions alone."""
+    by_fold = {
+        key: fit_temperature(link, matrix(fold["logits"]), fold["label"].to_numpy())
+        for key, fold in inner.partition_by("repeat", "fold", as_dict=True).items()
+    }
+    temperatures = np.array([by_fold[key] for key in outer.select("repeat", "fold").iter_rows()])
+    calibrated = pl.Series(calibrate(link, matrix(outer["logits"]), temperatures)).arr.to_list()
+    return outer.with_columns(temperature=temperatures, calibrated=calibrated)
+
+
+def complexity_of(candidate: Candidate, indexes: list[pl.DataFrame]) -> Complexity:
+    """From the index of each feature set. Imported bags of several vectors count as tiles."""
     view: str = candidate.view.name
-    if candidate.encoder.features:
-        view = "tiles" if (index["tiles"] > 1).any() else "whole"
-    learned = POOLINGS[candidate.pooling.name].learned
-    return Complexity(VIEW_ORDER.index(view), learned, index["width"][0])
+    if isinstance(candidate.encoder.features, str):
+        view = "tiles" if (indexes[0]["tiles"] > 1).any() else "whole"
+    width = sum(index["width"][0] for index in indexes)
+    return Complexity(VIEW_ORDER.index(view), candidate.pooling.learned, width)

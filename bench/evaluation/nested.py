@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from bench.heads.linear import Fit, Fitted
+from bench.heads.head import Model, Output
+from bench.heads.training import Fit, Fitted
 from bench.spec.candidate import Setting
 from bench.splits.folds import Partition, Splits
-from bench.stats.arrays import Integers
+from bench.stats.arrays import Floats, Integers
 from bench.stats.confusion import CONFUSION_METRICS, Confusion, confusion_counts
 
-Trainer = Callable[[Sequence[Fit]], list[Fitted]]
+Train = Callable[[Sequence[Fit]], list[Fitted]]
 
 
 class Evaluation(NamedTuple):
@@ -22,23 +23,22 @@ class Evaluation(NamedTuple):
     predictions: pl.DataFrame
     inner_predictions: pl.DataFrame  # out of fold, under each outer fold's chosen setting
     inner_scores: pl.DataFrame
+    models: dict[tuple[int, int], Model]  # by repeat and fold
     fits: int
     unconverged: int
 
 
 def evaluate_nested(
-    train: Trainer, labels: Integers, splits: Splits, settings: Sequence[Setting], metric: str
+    train: Train, labels: Integers, splits: Splits, settings: Sequence[Setting], metric: str
 ) -> Evaluation:
     """Settings that tie on `metric` and macro-F1 are settled by their order."""
     keys, inner, outer = splits.outer_keys, splits.inner(), splits.outer()
-    tried = train([Fit(partition, setting) for setting in settings for partition in inner])
-    scores = _score(
-        tried, [labels[partition.held_out] for partition in inner] * len(settings), metric
-    )
+    tried = train([Fit(part, setting, keep_model=False) for setting in settings for part in inner])
+    scores = _score(tried, [labels[part.held_out] for part in inner] * len(settings), metric)
     # [outer fold, setting, (metric, macro-F1)], rounded so that equal scores are equal.
     scores = scores.reshape(len(settings), len(keys), -1, 2).mean(2).swapaxes(0, 1).round(12)
     chosen = [fold.index(max(fold)) for fold in scores.tolist()]
-    final = train([Fit(partition, settings[s]) for partition, s in zip(outer, chosen, strict=True)])
+    final = train([Fit(part, settings[s]) for part, s in zip(outer, chosen, strict=True)])
 
     folds = splits.inner_folds
     out_of_fold = [tried[chosen[at // folds] * len(inner) + at] for at in range(len(inner))]
@@ -57,38 +57,32 @@ def evaluate_nested(
         _table(final, outer, keys, labels),
         _table(out_of_fold, inner, inner_keys, labels),
         inner_scores,
+        {key: fitted.model for key, fitted in zip(keys, final, strict=True) if fitted.model},
         fits=len(tried) + len(final),
         unconverged=sum(not fitted.converged for fitted in (*tried, *final)),
     )
 
 
-def _score(fits: list[Fitted], labels: list[Integers], metric: str) -> np.ndarray:
-    classes = fits[0].probabilities.shape[1]
-    pairs = zip(labels, fits, strict=True)
-    confusion = Confusion(
-        np.stack([confusion_counts(y, fit.predicted, classes) for y, fit in pairs])
-    )
+def output_table(outputs: Sequence[Output]) -> pl.DataFrame:
+    probabilities, predicted, logits = map(np.concatenate, zip(*outputs, strict=True))
+    score = probabilities @ np.arange(probabilities.shape[1])
+    columns = {"predicted": predicted, "score": score, "probabilities": probabilities}
+    table = pl.DataFrame(columns | {"logits": logits})
+    return table.with_columns(pl.col("probabilities", "logits").arr.to_list())
+
+
+def _score(fits: list[Fitted], labels: list[Integers], metric: str) -> Floats:
+    classes = fits[0].output.probabilities.shape[1]
+    pairs = zip(labels, (fit.output.predicted for fit in fits), strict=True)
+    confusion = Confusion(np.stack([confusion_counts(*pair, classes) for pair in pairs]))
     return np.stack([CONFUSION_METRICS[name](confusion) for name in (metric, "macro_f1")], -1)
 
 
 def _table(
-    fits: list[Fitted],
-    partitions: list[Partition],
-    keys: Sequence[tuple[int, ...]],
-    labels: Integers,
+    fits: list[Fitted], parts: list[Partition], keys: Sequence[tuple[int, ...]], labels: Integers
 ) -> pl.DataFrame:
-    rows = np.concatenate([partition.held_out for partition in partitions])
-    places = np.repeat(keys, [len(partition.held_out) for partition in partitions], axis=0)
-    probabilities = np.concatenate([fit.probabilities for fit in fits])
+    rows = np.concatenate([part.held_out for part in parts])
+    places = np.repeat(keys, [len(part.held_out) for part in parts], axis=0)
     columns = dict(zip(("repeat", "fold", "inner_fold"), places.T, strict=False))
-    return pl.DataFrame(
-        {
-            **columns,
-            "row": rows,
-            "label": labels[rows],
-            "predicted": np.concatenate([fit.predicted for fit in fits]),
-            "score": probabilities @ np.arange(probabilities.shape[1]),
-            "probabilities": probabilities,
-            "logits": np.concatenate([fit.logits for fit in fits]),
-        }
-    ).with_columns(pl.col("probabilities", "logits").arr.to_list())
+    where = pl.DataFrame(columns | {"row": rows, "label": labels[rows]})
+    return where.hstack(output_table([fit.output for fit in fits]))

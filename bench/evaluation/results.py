@@ -1,5 +1,6 @@
 """A candidate's results, as they are stored."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,8 @@ from bench.compute.frames import read_frame, write_frame
 PREDICTIONS = "predictions.parquet"
 INNER_PREDICTIONS = "inner_predictions.parquet"
 INNER_SCORES = "inner_scores.parquet"
+FOCUS = "focus_predictions.parquet"
+MODELS = "models.safetensors"
 RECORD = "record.json"
 
 
@@ -36,5 +39,12 @@ class Results:
     def write(self, tables: dict[str, pl.DataFrame], record: dict[str, Any]) -> None:
         (self.folder / RECORD).unlink(missing_ok=True)
         for file, table in tables.items():
-            write_frame(self.folder / file, table.with_columns(slug=pl.lit(self.folder.name)))
+            write_traced(
+                self.folder / file, table.with_columns(slug=pl.lit(self.folder.name)), record
+            )
         write_json(self.folder / RECORD, record)
+
+
+def write_traced(path: Path, table: pl.DataFrame, record: dict[str, Any]) -> None:
+    """With the split hash and provenance in its metadata, so that a copy can still be traced."""
+    write_frame(path, table, {"split_hash": record["split_hash"], "provenance": json.dumps(record)})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 MARGIN = 0.01
-VIEW_ORDER = ("whole", "tiles")
+VIEW_ORDER = ("whole", "tiles", "whole+tiles")
 
 
 class Complexity(NamedTuple):

@@ -1,14 +1,17 @@
 """From an image to the squares that an encoder sees."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from bench.features.encoders import Preprocessing
-from bench.images.tiles import choose_tiles, cut_tile
+from bench.images.tiles import Tiling, choose_tiles, cut_tile
 from bench.spec.candidate import View
 from bench.stats.arrays import Integers
+
+Perturb = Callable[[Image.Image], Image.Image]
 
 
 class Crops(NamedTuple):
@@ -17,12 +20,22 @@ class Crops(NamedTuple):
     little_tissue: bool
 
 
-def cut_view(image: Image.Image, view: View, preprocessing: Preprocessing) -> Crops:
+def view_parts(
+    image: Image.Image, view: View, perturb: Perturb | None = None
+) -> tuple[Iterable[Image.Image], Tiling]:
+    """Tiles are chosen before any perturbation, so that each is paired with its original."""
+    shown = perturb(image) if perturb else image
     if view.name == "whole":
-        return Crops(preprocess(image, preprocessing)[None], np.zeros((1, 2), np.int64), False)
+        return [shown], Tiling(np.zeros((1, 2), np.int64), little_tissue=False)
     tiling = choose_tiles(image, view)
-    tiles = (cut_tile(image, left, top, view.size) for left, top in tiling.corners.tolist())
-    return Crops(np.stack([preprocess(tile, preprocessing) for tile in tiles]), *tiling)
+    return (cut_tile(shown, x, y, view.size) for x, y in tiling.corners.tolist()), tiling
+
+
+def cut_view(
+    image: Image.Image, view: View, preprocessing: Preprocessing, perturb: Perturb | None = None
+) -> Crops:
+    parts, tiling = view_parts(image, view, perturb)
+    return Crops(np.stack([preprocess(part, preprocessing) for part in parts]), *tiling)
 
 
 def preprocess(image: Image.Image, recipe: Preprocessing) -> Integers:

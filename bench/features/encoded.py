@@ -1,76 +1,71 @@
-"""Brings an encoder's feature set up to date. With nothing new to encode, torch is not loaded."""
+"""Brings a feature set of images up to date, encoding only those that it lacks."""
 
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
 import polars as pl
 
 from bench.compute.files import digest, file_digest
 from bench.compute.progress import say, track
-from bench.features.encoders import Encoder
-from bench.features.store import FeatureStore, StoreWriter
+from bench.features.crops import Perturb
+from bench.features.store import Entry, FeatureStore
+from bench.images.perturbations import perturb
 from bench.spec.candidate import View
 from bench.spec.errors import BenchError
+from bench.spec.params import Robustness
 from bench.spec.text import counted
 
 
-def update_encoded(
-    store: FeatureStore,
-    samples: pl.DataFrame,
-    root: Path,
-    encoder: Encoder,
-    view: View,
-    method: int,
-) -> None:
+class Extractor(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def precision(self) -> str: ...
+
+    def description(self) -> dict[str, Any]: ...
+
+    def what_changes_features(self) -> dict[str, Any]: ...
+
+    def extract(
+        self, paths: Iterable[Path], view: View, perturb: Perturb | None
+    ) -> Iterator[tuple[Path, Entry | BenchError]]: ...
+
+
+class Recipe(NamedTuple):
+    extractor: Extractor
+    view: View
+    method: int
+    perturbation: tuple[str, Robustness, int] | None = None  # its name, settings and method
+
+
+def update_encoded(store: FeatureStore, samples: pl.DataFrame, root: Path, recipe: Recipe) -> None:
     """`samples` has `sample`, `path` and `sha256`, the hash of the image's bytes."""
-    pathless = samples.filter(pl.col("path").is_null())["sample"].to_list()
-    if len(pathless) == len(samples):
-        raise BenchError(
-            f"{encoder.name} needs images, and the label table has no `path` column. "
-            "Add one, or use {features: FOLDER}."
-        )
-    if pathless:
-        raise BenchError.listing(
-            [
-                f'sample "{sample}" has no image, which {encoder.name} needs. Fill in its `path`.'
-                for sample in pathless
-            ]
-        )
-    precision = store.record().get("precision") or _fastest_precision()
-    recipe = {"view": view.written_out(), "precision": precision, "method": method}
-    signature = digest(recipe | encoder.what_changes_features())
-    writer = store.writer({"encoder": encoder.model_dump(mode="json"), **recipe})
+    extractor, view, method, perturbation = recipe
+    _require_images(samples, extractor.name)
+    record = {"view": view.written_out(), "precision": extractor.precision, "method": method}
+    title, change = f"{extractor.name} ({view.name})", None
+    if perturbation:
+        name, settings, version = perturbation
+        record["perturbation"] = {"name": name, "method": version, **settings.model_dump()}
+        title, change = f"{title}, {name}", partial(perturb, name=name, settings=settings)
+    signature = digest(record | extractor.what_changes_features())
+    writer = store.writer({"encoder": extractor.description(), **record})
 
     keys, missing = {}, {}
     for sample, path, sha256 in samples.select("sample", "path", "sha256").iter_rows():
         keys[sample] = digest([signature, sha256])[:32]
         if keys[sample] not in writer:
             missing[keys[sample]] = root / path, sha256
-    title = f"{encoder.name} ({view.name})"
     cached = sum(key not in missing for key in keys.values())
-    say(f"{title}: {counted(len(missing), 'image')} to encode in {precision}, {cached:,} cached")
-    if missing:
-        jobs = {path: (key, sha256) for key, (path, sha256) in missing.items()}
-        _encode(writer, jobs, encoder, view, precision, title)
-    writer.finish(keys)
+    to_do = f"{counted(len(missing), 'image')} to encode in {extractor.precision}"
+    say(f"{title}: {to_do}, {cached:,} cached")
 
-
-def _encode(
-    writer: StoreWriter,
-    jobs: dict[Path, tuple[str, str]],
-    encoder: Encoder,
-    view: View,
-    precision: str,
-    title: str,
-) -> None:
-    from bench.compute.devices import pick_device
-    from bench.features.extraction import extract
-    from bench.features.hub import fetch_weights
-    from bench.features.network import Network
-
-    network = Network(encoder, fetch_weights(encoder.weights), pick_device(), precision)
-    problems = []
+    jobs, problems = {path: (key, sha256) for key, (path, sha256) in missing.items()}, []
     try:
-        results = extract(jobs, view, encoder.preprocessing, network)
+        results = extractor.extract(jobs, view, change) if jobs else iter(())
         for path, entry in track(results, len(jobs), title):
             key, sha256 = jobs[path]
             if isinstance(entry, BenchError):
@@ -83,9 +78,16 @@ def _encode(
         writer.save()
     if problems:
         raise BenchError.listing(problems)
+    writer.finish(keys)
 
 
-def _fastest_precision() -> str:
-    from bench.compute.devices import fastest_precision, pick_device
-
-    return fastest_precision(pick_device())
+def _require_images(samples: pl.DataFrame, encoder: str) -> None:
+    pathless = samples.filter(pl.col("path").is_null())["sample"].to_list()
+    if len(pathless) == len(samples):
+        raise BenchError(
+            f"{encoder} needs images, and the label table has no `path` column. "
+            "Add one, or use {features: FOLDER}."
+        )
+    if pathless:
+        remedy = f"has no image, which {encoder} needs. Fill in its `path`."
+        raise BenchError.listing([f'sample "{sample}" {remedy}' for sample in pathless])

@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.compute.devices import in_streams
 from bench.compute.threads import core_count, threaded_map
-from bench.features.crops import Crops, cut_view
+from bench.features.crops import Crops, Perturb, cut_view
 from bench.features.encoders import Preprocessing
 from bench.features.network import Network
 from bench.features.store import Entry
@@ -22,13 +22,17 @@ MOST_CPU_STREAMS = 8
 
 
 def extract(
-    paths: Iterable[Path], view: View, preprocessing: Preprocessing, network: Network
+    paths: Iterable[Path],
+    view: View,
+    preprocessing: Preprocessing,
+    network: Network,
+    perturb: Perturb | None = None,
 ) -> Iterator[tuple[Path, Entry | BenchError]]:
     """An entry for each image, or the reason why there is none. A failure stops no other image."""
 
     def cut(path: Path) -> tuple[Path, Crops | BenchError]:
         try:
-            return path, cut_view(read_rgb(path), view, preprocessing)
+            return path, cut_view(read_rgb(path), view, preprocessing, perturb)
         except BenchError as error:
             return path, error
 

@@ -9,11 +9,10 @@ import polars as pl
 
 from bench.compute.files import digest, file_digest
 from bench.compute.progress import track
+from bench.features.formats import SUFFIXES
 from bench.features.store import Entry, FeatureStore
 from bench.spec.errors import BenchError
 from bench.stats.arrays import Floats
-
-SUFFIXES = (".npy", ".pt")
 
 
 def update_imported(
@@ -53,6 +52,8 @@ def update_imported(
         ]
     if problems:
         raise BenchError.listing(problems)
+    if any(keys.get(sample, key) != key for sample, key in store.keys().items()):
+        store.count_overwrite()
     writer.finish(keys)
 
 

@@ -38,6 +38,7 @@ class FeatureStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._index, self._record = folder / "index.parquet", folder / "record.json"
+        self._overwrites = folder / "overwrites.json"
 
     def record(self) -> dict[str, Any]:
         """How the features were made; empty for a new set."""
@@ -52,12 +53,30 @@ class FeatureStore:
         index = wanted.join(read_frame(self._index), "sample", "left", maintain_order="left")
         if absent := index.filter(pl.col("key").is_null())["sample"].to_list():
             raise BenchError(
-                f"{self._folder}: no features for {first_few(absent)}. Run `dvc repro`."
+                f"{self._folder}: no features for {first_few(absent)}. Add them; run `dvc repro`."
             )
         return index
 
     def bags(self, samples: Sequence[str]) -> Bags:
         return _StoredBags(self._folder, self.index(samples).select("shard", "key").rows())
+
+    def corners(self, samples: Sequence[str]) -> list[Integers]:
+        places = self.index(samples).select("shard", pl.col("key") + ".corners")
+        return [each.astype(np.int64) for each in _StoredBags(self._folder, places.rows())]
+
+    def keys(self) -> dict[str, str]:
+        """By sample; empty for a new set."""
+        return dict(read_frame(self._index)["sample", "key"].rows()) if self._index.exists() else {}
+
+    def overwrites(self) -> int:
+        """How often imported files have changed under samples that had features."""
+        return read_json(self._overwrites) if self._overwrites.exists() else 0
+
+    def count_overwrite(self) -> None:
+        write_json(self._overwrites, self.overwrites() + 1)
+
+    def is_intact(self) -> bool:
+        return all(_intact(self._folder / name) for name in set(read_frame(self._index)["shard"]))
 
     def writer(self, record: dict[str, Any]) -> "StoreWriter":
         # First, so that a resumed run keeps the precision that this one began with.
@@ -75,7 +94,7 @@ class StoreWriter:
         for stray in folder.glob("*.unfinished"):
             stray.unlink()
         for file in sorted(folder.glob("*.safetensors")):  # shards sort after parts, and so win
-            if file.stem.endswith(file_digest(file)[:_NAME_DIGITS]):
+            if _intact(file):
                 self._homes |= dict.fromkeys(safe_open(file, "numpy").keys(), file)
             else:
                 say(f"{file} is damaged. Its features will be made again.")
@@ -135,6 +154,10 @@ class StoreWriter:
     def _hold(self, name: str, tensor: np.ndarray) -> None:
         self._unsaved[name] = tensor
         self._unsaved_bytes += tensor.nbytes
+
+
+def _intact(file: Path) -> bool:
+    return file.stem.endswith(file_digest(file)[:_NAME_DIGITS])
 
 
 class _StoredBags(Sequence[Floats]):

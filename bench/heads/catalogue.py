@@ -7,25 +7,23 @@ if TYPE_CHECKING:
     from bench.heads.links.base import Link
 
 
-class Head(NamedTuple):
+class HeadRecord(NamedTuple):
     code: str
     needs_order: bool
 
 
-class Pooling(NamedTuple):
-    code: str
-    learned: bool
-
-
 HEADS = {
-    "softmax": Head("bench.heads.links.softmax:Softmax", needs_order=False),
-    "coral": Head("bench.heads.links.coral:Coral", needs_order=True),
-    "corn": Head("bench.heads.links.corn:Corn", needs_order=True),
-    "proportional-odds": Head(
+    "softmax": HeadRecord("bench.heads.links.softmax:Softmax", needs_order=False),
+    "coral": HeadRecord("bench.heads.links.coral:Coral", needs_order=True),
+    "corn": HeadRecord("bench.heads.links.corn:Corn", needs_order=True),
+    "proportional-odds": HeadRecord(
         "bench.heads.links.proportional_odds:ProportionalOdds", needs_order=True
     ),
 }
-POOLINGS = {"mean": Pooling("bench.heads.poolings:mean", learned=False)}
+POOLINGS = {
+    "mean": "bench.heads.poolings.mean:Mean",
+    "gated-attention": "bench.heads.poolings.gated_attention:GatedAttention",
+}
 
 
 def make_link(head: str, classes: int) -> "Link":

@@ -8,6 +8,7 @@ from torch import Tensor
 from bench.heads.lbfgs import minimise
 from bench.heads.problems import Problems, Solution
 from bench.heads.rotation import rotate
+from bench.spec.candidate import Solver
 
 # On the gradient's length, which is stricter than scikit-learn's bound on its largest entry.
 TOLERANCE = 1e-6
@@ -15,16 +16,16 @@ MOST_SINGLE_STEPS = 300
 MOST_DOUBLE_STEPS = 2000
 
 
-def solve_exact(problems: Problems, seed: int) -> Solution:
+def solve_exact(problems: Problems, solver: Solver) -> Solution:
     features, turn_back = rotate(problems.features)
     problems = replace(problems, features=features)
-    start = torch.cat([problems.initial_weights().flatten(2), problems.initial_bias()], -1)
+    start = torch.cat([each.flatten(2) for each in problems.initial()], -1)
     # Single precision does nearly all the work at twice the speed.
     near, _, steps = _descend(problems.in_float32(), start.float(), 0.9, MOST_SINGLE_STEPS)
     point, converged, more = _descend(problems, near.double(), 1, MOST_DOUBLE_STEPS)
     weights, bias = _unpack(problems, point)
     weights = turn_back(weights.flatten(1, 2)).unflatten(1, weights.shape[1:3])
-    return Solution(weights, bias, converged, steps + more)
+    return Solution([weights, bias], converged, steps + more)
 
 
 def _descend(
@@ -50,6 +51,6 @@ def _descend(
 
 
 def _unpack(problems: Problems, point: Tensor) -> tuple[Tensor, Tensor]:
-    scorers, width = problems.link.scorers, problems.features.shape[-1]
+    scorers, width = problems.head.link.scorers, problems.features.shape[-1]
     weights = point[..., : scorers * width].unflatten(-1, (scorers, width))
     return weights, point[..., scorers * width :]

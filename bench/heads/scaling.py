@@ -17,7 +17,7 @@ class Scaling(NamedTuple):
 
 def standardise(rows: Tensor, impute: bool) -> tuple[Scaling, Tensor]:
     """The scaling of `rows` (float64), and those rows under it."""
-    fill = rows.nanquantile(0.5, dim=0).nan_to_num(0.0) if impute else None
+    fill = _median(rows).nan_to_num(0.0) if impute else None
     rows = _filled(rows, fill)
     mean = rows.mean(0)
     centred = rows - mean
@@ -29,3 +29,8 @@ def standardise(rows: Tensor, impute: bool) -> tuple[Scaling, Tensor]:
 
 def _filled(rows: Tensor, fill: Tensor | None) -> Tensor:
     return rows if fill is None else torch.where(rows.isnan(), fill, rows)
+
+
+def _median(rows: Tensor) -> Tensor:
+    """Torch gives the lower of two middle values."""
+    return (rows.nanmedian(0).values - (-rows).nanmedian(0).values) / 2

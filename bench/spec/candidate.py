@@ -2,54 +2,105 @@
 
 import re
 from itertools import product
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
+from bench.spec.masks import WHITE, Masks
+from bench.spec.procedures import PROCEDURES
 from bench.spec.settings_file import Settings
 
-PROCEDURES = ("selector", "ensemble")
+FIXED_POOLINGS = ("mean",)
+HDAB = "hdab"
 
 
 class _Named(Settings):
     """A choice that is written as its name alone, or as a mapping with options."""
+
+    name: str | None = None
+
+    _WITHOUT_OPTIONS: ClassVar[tuple[str, ...]] = ()
 
     @model_validator(mode="before")
     @classmethod
     def _name_alone(cls, given: Any) -> Any:
         return {"name": given} if isinstance(given, str) else given
 
+    @field_validator("name", mode="before")
+    @classmethod
+    def _any_case(cls, given: Any) -> Any:
+        return given.lower() if isinstance(given, str) and ":" not in given else given
+
+    def written_out(self) -> dict[str, Any]:
+        bare = self.name in self._WITHOUT_OPTIONS
+        return self.model_dump(include={"name"} if bare else None, exclude_none=True)
+
+    @model_validator(mode="after")
+    def _options_apply(self) -> Self:
+        unused = set(self.model_dump(exclude_defaults=True)) - set(self.written_out())
+        if unused:
+            raise ValueError(
+                f"{self.name} has no option `{min(unused)}`. Remove it, or set `name`."
+            )
+        return self
+
+
+class Folders(Settings):
+    whole: str
+    tiles: str
+
 
 class EncoderChoice(_Named):
-    name: str | None = None
-    features: str | None = None
+    weights: str | None = None
+    masks: Masks | None = None
+    features: str | Folders | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if (self.name is None) == (self.features is None):
             raise ValueError("give an encoder's name, or {features: FOLDER}.")
+        if self.weights and self.name in (None, HDAB):
+            raise ValueError("`weights` goes with the name of a pretrained encoder. Remove it.")
+        if self.masks and self.name != HDAB:
+            raise ValueError(f"`masks` goes with {HDAB} alone. Remove it.")
         return self
 
 
 class View(_Named):
-    name: Literal["whole", "tiles"] = "whole"
+    name: Literal["whole", "tiles", "whole+tiles"] = "whole"
     size: int = Field(224, ge=16, le=4096)
     min_tissue: float = Field(0.2, ge=0, le=1)
     max_tiles: int = Field(64, ge=1)
-    white: int = Field(220, ge=1, le=256)
+    white: int = Field(WHITE, ge=1, le=256)
 
-    def written_out(self) -> dict[str, Any]:
-        return self.model_dump(include={"name"} if self.name == "whole" else None)
+    _WITHOUT_OPTIONS = ("whole",)
 
-    @model_validator(mode="after")
-    def _options_need_tiles(self) -> Self:
-        if self.name == "whole" and self.model_dump(exclude_defaults=True):
-            raise ValueError("these options set the tiling. Add `name: tiles`, or remove them.")
-        return self
+    @property
+    def parts(self) -> list["View"]:
+        """The view of each feature set that this one needs."""
+        if self.name == "whole+tiles":
+            return [View(), self.model_copy(update={"name": "tiles"})]
+        return [self]
 
 
 class PoolingChoice(_Named):
     name: str = "mean"
+    width: int = Field(128, ge=1, le=4096)
+
+    _WITHOUT_OPTIONS = FIXED_POOLINGS
+
+    @property
+    def learned(self) -> bool:
+        return self.name not in FIXED_POOLINGS
+
+
+class Solver(_Named):
+    name: Literal["exact", "adamw"] = "exact"
+    rate: float = Field(0.01, gt=0, le=1)
+    epochs: int = Field(500, ge=1, le=100_000)
+    patience: int = Field(30, ge=1)
+
+    _WITHOUT_OPTIONS = ("exact",)
 
 
 class Setting(Settings):
@@ -80,14 +131,15 @@ class Candidate(Settings):
     encoder: EncoderChoice
     view: View = View()
     pooling: PoolingChoice = PoolingChoice()
-    head: str
-    solver: Literal["exact", "adamw"] = "exact"
+    head: Annotated[str, StringConstraints(to_lower=True)]
+    labels: Literal["hard", "partial"] = "hard"
+    solver: Solver = Solver()
     grid: Grid = Grid()
 
     @property
     def full_grid(self) -> Grid:
         """The grid with its defaults written out, strongest regularisation first."""
-        default = DEFAULT_GRIDS[self.solver]
+        default = DEFAULT_GRIDS[self.solver.name]
         return Grid(
             C=sorted(set(self.grid.C or default.C)),
             dropout=sorted(set(self.grid.dropout or default.dropout), reverse=True),
@@ -109,8 +161,31 @@ class Candidate(Settings):
             raise ValueError("give a name of printable characters, on one line.")
         return name
 
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_that_follow(cls, given: Any) -> Any:
+        """A learned pooling needs adamw, and a folder for each view means both views."""
+        if not isinstance(given, dict):
+            return given
+        pooling, encoder = given.get("pooling") or "mean", given.get("encoder")
+        name = pooling.get("name", "mean") if isinstance(pooling, dict) else pooling
+        follows = {} if str(name).lower() in FIXED_POOLINGS else {"solver": "adamw"}
+        if isinstance(encoder, dict) and isinstance(encoder.get("features"), dict):
+            follows["view"] = "whole+tiles"
+        return follows | given
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.solver == "exact" and any(self.grid.dropout):
+        pooling, one_folder = self.pooling.name, isinstance(self.encoder.features, str)
+        if self.solver.name == "exact" and any(self.grid.dropout):
             raise ValueError("the exact solver has no dropout. Add `solver: adamw`, or remove it.")
+        if self.encoder.features and one_folder == (self.view.name == "whole+tiles"):
+            raise ValueError("whole+tiles goes with {features: {whole: FOLDER, tiles: FOLDER}}.")
+        if self.pooling.learned and self.solver.name == "exact":
+            raise ValueError(f"the exact solver cannot train {pooling}. Use `solver: adamw`.")
+        unstated = one_folder and "view" not in self.model_fields_set
+        if self.pooling.learned and self.view.name == "whole" and not unstated:
+            raise ValueError(
+                f"the pooling {pooling} needs tiles, not a whole field. Use `view: tiles`."
+            )
         return self

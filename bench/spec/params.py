@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from bench.spec.counts import Interval, parse_interval
 from bench.spec.errors import not_one_of
+from bench.spec.masks import Masks
 from bench.spec.settings_file import Settings
 from bench.spec.text import fold
 
@@ -30,6 +31,7 @@ class Cohort(Settings):
     recipe: str | None = None
     table: str | None = None
     root: str | None = None
+    patients: str | None = None
     classes: list[str]
     nominal: bool = False
     bands: dict[str, str] = {}
@@ -123,12 +125,18 @@ class Statistics(Settings):
     replicates: int = Field(2000, ge=10, le=100_000)
     level: float = Field(0.95, gt=0, lt=1)
     seed: int = Field(0, ge=0)
+    comparisons: list[tuple[str, str]] = []
+
+
+class Robustness(Masks):
+    blur: float = Field(2.0, gt=0, le=100)  # the Gaussian's standard deviation, in pixels
 
 
 class Params(Settings):
     cohort: Cohort
     protocol: Protocol = Protocol()
     statistics: Statistics = Statistics()
+    robustness: Robustness = Robustness()
 
 
 def _band(text: str) -> Interval:

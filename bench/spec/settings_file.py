@@ -35,9 +35,15 @@ Model = TypeVar("Model", bound=Settings)
 
 
 def load_settings(path: Path, model: type[Model]) -> Model:
+    given, text = read_yaml(path)
+    return check_settings(given, model, str(path), text)
+
+
+def read_yaml(path: Path) -> tuple[Any, str]:
+    """The file's content, and its text."""
     if not path.is_file():
         raise SettingsError(f"{path}: there is no such file.")
-    text = read_text(path)
+    text = read_text(path).replace("\xa0", " ")  # pasted from a web page
     try:
         # Every value stays text until its field converts it, so a class named 01 or null survives.
         given = YAML(typ="base").load(text)
@@ -48,7 +54,7 @@ def load_settings(path: Path, model: type[Model]) -> Model:
             f"{path}{place}: this is not valid YAML ({getattr(error, 'problem', error)}). "
             "Write `key: value`, indent with spaces, and put odd names in 'single quotes'."
         ) from None
-    return check_settings(given or {}, model, str(path), text)
+    return given or {}, text
 
 
 def check_settings(given: Any, model: type[Model], source: str, text: str = "") -> Model:

@@ -3,22 +3,19 @@
 import unicodedata
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
-from bench.spec.errors import SettingsError
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
 
 
 def read_text(path: Path) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=10).best()
-    if text is None:
-        raise SettingsError(f"{path}: this is not a text file. Save it as UTF-8.")
-    return str(text)
+    """By its byte-order mark, else as UTF-8, else as Windows-1252."""
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def fold(text: str) -> str:
     """The form under which names that differ only in case or spacing are equal."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_INVISIBLE).casefold().split())
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,23 +1,17 @@
 """Rechecks stored splits against the stored manifest. It trusts nothing that drew them."""
 
-from typing import Literal, NamedTuple
-
 import polars as pl
 
-from bench.cohort.manifest import scored_samples
+from bench.cohort.manifest import NOT_GIVEN, scored_samples
 from bench.cohort.relations import RELATIONS, ids_across_patients, relation_keys
 from bench.compute.files import digest
 from bench.spec.errors import BenchError
-from bench.spec.text import counted, first_few
+from bench.spec.text import counted, first_few, fold
+from bench.splits.checks import Check, verdict
+from bench.splits.folds import Splits
+from bench.splits.gate_audit import audit_gate
 
 _FOLD = ["repeat", "fold"]
-
-
-class Check(NamedTuple):
-    check: str
-    status: Literal["pass", "warn", "fail"]
-    count: int  # type: ignore[assignment]
-    detail: str
 
 
 def audit(manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str]) -> list[Check]:
@@ -25,13 +19,17 @@ def audit(manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str]) -> l
     parts = splits.with_columns(
         part=pl.when(role="test").then(pl.lit("test")).otherwise("inner " + _text("inner_fold"))
     )
+    coverage = _coverage(scored_samples(manifest), splits)
     return [
         *(_crossings(manifest, parts, relation) for relation in (*RELATIONS, "component")),
-        _coverage(scored_samples(manifest), splits),
+        coverage,
         _classes(manifest, parts, classes),
         _joined_patients(manifest),
+        *_doubtful_patients(manifest),
         _duplicates(manifest),
+        *_patient_table(manifest),
         _not_scored(manifest),
+        *(audit_gate(manifest, Splits.from_frame(splits)) if coverage.status == "pass" else ()),
     ]
 
 
@@ -65,7 +63,10 @@ def _crossings(manifest: pl.DataFrame, parts: pl.DataFrame, relation: str) -> Ch
     ]
     what = {"pixels": "identical image", "field": "field or focus series"}.get(relation, relation)
     clean = f"no {what} crosses an outer or inner boundary"
-    return _verdict(relation, "fail", found, "on both sides of a boundary", clean)
+    if related["key"].is_null().all():
+        given = "images" if relation == "pixels" else relation
+        clean = f"nothing to check: the cohort gives no {given}"
+    return verdict(relation, "fail", found, "on both sides of a boundary", clean)
 
 
 def _coverage(samples: pl.DataFrame, splits: pl.DataFrame) -> Check:
@@ -84,7 +85,7 @@ def _coverage(samples: pl.DataFrame, splits: pl.DataFrame) -> Check:
     scored = set(samples["sample"])
     wrong = (scored | set(sound["sample"])) - (scored & set(sound.filter("sound")["sample"]))
     clean = f"each of {counted(len(scored), 'sample')} is tested once in each repeat"
-    return _verdict("coverage", "fail", sorted(wrong), "not split as the manifest requires", clean)
+    return verdict("coverage", "fail", sorted(wrong), "not split as the manifest requires", clean)
 
 
 def _classes(manifest: pl.DataFrame, parts: pl.DataFrame, classes: list[str]) -> Check:
@@ -95,7 +96,7 @@ def _classes(manifest: pl.DataFrame, parts: pl.DataFrame, classes: list[str]) ->
         for k, name in enumerate(classes)
         if k not in labels
     ]
-    return _verdict("classes", "fail", found, "missing", "every fold has every class")
+    return verdict("classes", "fail", found, "missing", "every fold has every class")
 
 
 def _joined_patients(manifest: pl.DataFrame) -> Check:
@@ -107,7 +108,15 @@ def _joined_patients(manifest: pl.DataFrame) -> Check:
         for shared, patients in ids_across_patients(manifest, relation)
     ]
     clean = "no relation joins two patients"
-    return _verdict("joined_patients", "warn", list(dict.fromkeys(found)), "kept together", clean)
+    return verdict("joined_patients", "warn", list(dict.fromkeys(found)), "kept together", clean)
+
+
+def _doubtful_patients(manifest: pl.DataFrame) -> list[Check]:
+    found = sorted(
+        each for each in set(manifest["patient"].drop_nulls()) if fold(each) in NOT_GIVEN
+    )
+    meaning = "taken as an id; if it means a missing patient, fill that in"
+    return [verdict("doubtful_patients", "warn", found, meaning, "")] if found else []
 
 
 def _duplicates(manifest: pl.DataFrame) -> Check:
@@ -122,21 +131,26 @@ def _duplicates(manifest: pl.DataFrame) -> Check:
         for _, samples, labels in copies.iter_rows()
     )
     clean = "no two images have the same pixels"
-    return _verdict("duplicates", "warn", found, "same pixels, kept together", clean)
+    if manifest["pixels"].is_null().all():
+        clean = "nothing to check: the cohort gives no images"
+    return verdict("duplicates", "warn", found, "same pixels, kept together", clean)
+
+
+def _patient_table(manifest: pl.DataFrame) -> list[Check]:
+    if manifest["patient_listed"].is_null().all():
+        return []
+    absent = manifest.filter(pl.col("sample").is_null())["patient"].to_list()
+    unlisted = manifest.filter(~pl.col("patient_listed"))["sample"].to_list()
+    return [
+        verdict("patients_without_images", "warn", absent, "listed only", "all have images"),
+        verdict("images_without_patient", "warn", unlisted, "patient not listed", "all are listed"),
+    ]
 
 
 def _not_scored(manifest: pl.DataFrame) -> Check:
     reasons = manifest.filter(pl.col("status") != "hard")["reason"].value_counts().sort("reason")
     detail = "; ".join(f"{count:,}: {reason}" for reason, count in reasons.iter_rows())
     return Check("not_scored", "pass", int(reasons["count"].sum()), detail or "every row is scored")
-
-
-def _verdict(
-    name: str, status: Literal["warn", "fail"], found: list[str], meaning: str, clean: str
-) -> Check:
-    if found:
-        return Check(name, status, len(found), f"{meaning}: {first_few(found)}")
-    return Check(name, "pass", 0, clean)
 
 
 def _text(column: str) -> pl.Expr:

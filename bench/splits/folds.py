@@ -1,12 +1,12 @@
 """Splits as arrays, and as the table that is stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from bench.stats.arrays import Integers
+from bench.stats.arrays import Flags, Integers
 
 TEST = -1
 
@@ -21,6 +21,8 @@ class Partition(NamedTuple):
 @dataclass(frozen=True)
 class Splits:
     roles: Integers  # [repeats, folds, samples]: a training sample's inner fold, or TEST
+    # Further samples, numbered on from those. Each trains wherever the row given here does.
+    hosts: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
     def outer_keys(self) -> list[tuple[int, int]]:
@@ -33,15 +35,20 @@ class Splits:
     def outer(self) -> list[Partition]:
         """In the order of `outer_keys`."""
         folds = [self.roles[key] for key in self.outer_keys]
-        return [Partition(np.flatnonzero(f != TEST), np.flatnonzero(f == TEST)) for f in folds]
+        return [self._partition(f != TEST, f == TEST) for f in folds]
 
     def inner(self) -> list[Partition]:
         """In the order of `outer_keys`, with each outer fold's inner folds side by side."""
         return [
-            Partition(np.flatnonzero((fold != TEST) & (fold != k)), np.flatnonzero(fold == k))
+            self._partition((fold != TEST) & (fold != k), fold == k)
             for fold in (self.roles[key] for key in self.outer_keys)
             for k in range(self.inner_folds)
         ]
+
+    def _partition(self, train: Flags, held_out: Flags) -> Partition:
+        return Partition(
+            np.flatnonzero(np.append(train, train[self.hosts])), np.flatnonzero(held_out)
+        )
 
     def to_frame(self, samples: pl.Series) -> pl.DataFrame:
         repeat, fold, row = np.indices(self.roles.shape).reshape(3, -1)

@@ -27,6 +27,9 @@ METRICS = {
     "ece": Metric(lower_is_better=True),
     "brier": Metric(lower_is_better=True),
     "nll": Metric(lower_is_better=True),
+    "calibrated_ece": Metric(lower_is_better=True),
+    "calibrated_brier": Metric(lower_is_better=True),
+    "calibrated_nll": Metric(lower_is_better=True),
 }
 
 

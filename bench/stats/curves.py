@@ -9,7 +9,7 @@ CELLS_IN_CACHE = 1 << 16
 
 
 def curve_areas(
-    positive: Flags, scores: Floats, clusters: Integers, weights: Floats
+    positive: Flags, scores: Floats, clusters: Integers, shares: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
     """AUROC and average precision under each row of `weights [weightings, clusters]`.
 
@@ -21,7 +21,7 @@ def curve_areas(
     tied = np.append(thresholds, np.nan)[step] == -scores
 
     def by_step(chosen: Flags) -> csr_array:
-        cells = (np.ones(chosen.sum()), (step[chosen], clusters[chosen]))
+        cells = (shares[chosen], (step[chosen], clusters[chosen]))
         return csr_array(cells, shape=(len(thresholds) + 1, weights.shape[1]))
 
     positives, negatives, ties = by_step(positive), by_step(~positive), by_step(~positive & tied)

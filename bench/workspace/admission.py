@@ -5,78 +5,130 @@ from typing import Any
 
 from bench.features.catalogue import ENCODERS, TIMM_PREFIX
 from bench.heads.catalogue import HEADS, POOLINGS
-from bench.spec.candidate import Candidate
+from bench.spec.candidate import HDAB, Candidate, Folders
 from bench.spec.errors import SettingsError, not_one_of
+from bench.spec.masks import Masks
+from bench.spec.matrix import expand_matrix
 from bench.spec.params import Cohort
-from bench.spec.settings_file import load_settings
+from bench.spec.settings_file import check_settings, read_yaml
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
 
 
 def read_candidates(files: list[Path], cohort: Cohort, workspace: Workspace) -> list[Candidate]:
     """Raises one error for the problems of all the files."""
-    candidates, problems = [], []
-    first_with_name: dict[str, Path] = {}
+    candidates: dict[str, Candidate] = {}
+    problems = []
     for file in dict.fromkeys(files):
         try:
-            candidate = load_settings(file, Candidate)
+            given, text = read_yaml(file)
+            cells = expand_matrix(given, str(file))
         except SettingsError as error:
             problems.append(str(error))
             continue
-        faults = _faults(candidate, cohort)
-        if (first := first_with_name.setdefault(candidate.name, file)) != file:
-            faults.append(f'name: "{candidate.name}" is also in {first}. Rename one.')
-        if candidate.encoder.features:
-            folder = file.parent / Path(candidate.encoder.features).expanduser()
-            if not folder.is_dir():
-                faults.append(
-                    f"encoder.features: there is no folder {folder}. "
-                    "A relative path starts at the candidate's file."
-                )
-            encoder = candidate.encoder.model_copy(
-                update={"features": workspace.stored_path(folder)}
+        for cell in cells:
+            try:
+                candidate = check_settings(cell, Candidate, str(file), text)
+            except SettingsError as error:
+                problems.append(str(error))
+                continue
+            faults = _faults(candidate, cohort)
+            if candidate.name in candidates:
+                faults.append(f'name: "{candidate.name}" is given twice. Rename one.')
+            candidates[candidate.name] = _with_stored_paths(
+                candidate, file.parent, workspace, faults
             )
-            candidate = candidate.model_copy(update={"encoder": encoder})
-        candidates.append(candidate)
-        problems += [f"{file}: {fault}" for fault in faults]
+            problems += [f"{file}: {fault}" for fault in faults]
     if problems:
-        raise SettingsError.listing(problems)
-    return candidates
+        raise SettingsError.listing(list(dict.fromkeys(problems)))
+    return list(candidates.values())
 
 
-def enter(registry: Registry, candidate: Candidate) -> None:
+def enter(registry: Registry, candidate: Candidate, workspace: Workspace) -> None:
     """Defaults are written out, so that a later change of them cannot alter a stored candidate."""
-    definition = candidate.model_dump(exclude={"name"}, exclude_none=True)
+    encoder = candidate.encoder
+    definition = candidate.model_dump(exclude={"name"}) | {
+        part: getattr(candidate, part).written_out()
+        for part in ("encoder", "view", "pooling", "solver")
+    }
     definition["grid"] = candidate.full_grid.model_dump()
-    if candidate.encoder.features:
+    sets: list[tuple[str, dict[str, Any]]]
+    if encoder.features:
         del definition["view"]
-        title = f"imported-{Path(candidate.encoder.features).name}"
-        feature_set: dict[str, Any] = {"folder": candidate.encoder.features}
+        sets = [(f"imported-{Path(each).name}", {"folder": each}) for each in _folders(candidate)]
     else:
-        name = str(candidate.encoder.name)
-        title = f"{name}-{candidate.view.name}"
-        definition["view"] = candidate.view.written_out()
-        feature_set = {"encoder": name, "view": definition["view"], **_pin(registry, name)}
-    registry.add(candidate.name, registry.add_feature_set(title, feature_set), definition)
+        source = {"encoder": encoder.name, **_source(registry, candidate, workspace)}
+        sets = [
+            (f"{encoder.name}-{view.name}", source | {"view": view.written_out()})
+            for view in candidate.view.parts
+        ]
+    registry.add(candidate.name, [registry.add_feature_set(*each) for each in sets], definition)
 
 
-def _pin(registry: Registry, encoder: str) -> dict[str, Any]:
+def head_problem(head: str, cohort: Cohort) -> str | None:
+    if cohort.nominal and HEADS[head].needs_order:
+        return f"{head} needs ordered classes, and this cohort is nominal."
+    return None
+
+
+def _source(registry: Registry, candidate: Candidate, workspace: Workspace) -> dict[str, Any]:
     """A timm model is pinned when it is first submitted, and keeps that pin."""
-    if encoder in ENCODERS:
-        return {}
-    for feature_set in registry.feature_sets.values():
-        if feature_set.get("encoder") == encoder:
-            return {"pin": feature_set["pin"]}
+    encoder = candidate.encoder
+    if encoder.name == HDAB:
+        return {"masks": (encoder.masks or Masks()).model_dump()}
+    source = {"weights": encoder.weights} if encoder.weights else {}
+    if encoder.name in ENCODERS:
+        return source
+    for each in registry.feature_sets.values():
+        if (each.get("encoder"), each.get("weights")) == (encoder.name, encoder.weights):
+            return source | {"pin": each["pin"]}
     from bench.features.hub import pin_timm_model
 
-    return {"pin": pin_timm_model(encoder).model_dump(mode="json")}
+    try:
+        local = workspace.locate(encoder.weights) if encoder.weights else None
+        pin = pin_timm_model(str(encoder.name), local)
+    except SettingsError as error:
+        raise SettingsError(f'the candidate "{candidate.name}": encoder: {error}') from None
+    return source | {"pin": pin.model_dump(mode="json", exclude={"weights": {"path"}})}
+
+
+def _folders(candidate: Candidate) -> list[str]:
+    features = candidate.encoder.features
+    if isinstance(features, Folders):
+        return [features.whole, features.tiles]
+    return [features] if features else []
+
+
+def _with_stored_paths(
+    candidate: Candidate, start: Path, workspace: Workspace, faults: list[str]
+) -> Candidate:
+    def stored(key: str, typed: str) -> str:
+        path = start / Path(typed).expanduser()
+        # A clone has the features of a registered source, though not the source itself.
+        sources = Registry.load(workspace).feature_sets.values()
+        known = any(workspace.stored_path(path) in each.values() for each in sources)
+        if not (known or (path.exists() if key == "weights" else path.is_dir())):
+            kind = "file or folder" if key == "weights" else "folder"
+            faults.append(
+                f"encoder.{key}: there is no {kind} {path}. "
+                "A relative path starts at the candidate's file."
+            )
+        return workspace.stored_path(path)
+
+    encoder = candidate.encoder
+    folders = [stored("features", each) for each in _folders(candidate)]
+    changes: dict[str, Any] = {"weights": encoder.weights and stored("weights", encoder.weights)}
+    if folders:
+        both = len(folders) == 2
+        changes["features"] = Folders(whole=folders[0], tiles=folders[1]) if both else folders[0]
+    return candidate.model_copy(update={"encoder": encoder.model_copy(update=changes)})
 
 
 def _faults(candidate: Candidate, cohort: Cohort) -> list[str]:
     faults = []
-    encoder = candidate.encoder.name
-    if encoder is not None and encoder not in ENCODERS and not encoder.startswith(TIMM_PREFIX):
-        faults.append(f"encoder: {not_one_of(encoder, [*ENCODERS, TIMM_PREFIX + '<model>'])}")
+    encoder, known = candidate.encoder.name, [HDAB, *ENCODERS]
+    if encoder is not None and encoder not in known and not encoder.startswith(TIMM_PREFIX):
+        faults.append(f"encoder: {not_one_of(encoder, [*known, TIMM_PREFIX + '<model>'])}")
     if candidate.pooling.name not in POOLINGS:
         faults.append(f"pooling: {not_one_of(candidate.pooling.name, POOLINGS)}")
     if candidate.head not in HEADS:
@@ -84,9 +136,3 @@ def _faults(candidate: Candidate, cohort: Cohort) -> list[str]:
     elif problem := head_problem(candidate.head, cohort):
         faults.append(f"head: {problem} Use softmax.")
     return faults
-
-
-def head_problem(head: str, cohort: Cohort) -> str | None:
-    if cohort.nominal and HEADS[head].needs_order:
-        return f"{head} needs ordered classes, and this cohort is nominal."
-    return None

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.cohort.own_table import table_rows
+from bench.cohort.patients import read_patients
 from bench.compute.files import write_bytes
 from bench.spec.errors import SettingsError, not_one_of
 from bench.spec.params import RECIPE_DEFAULTS, Cohort, Params
@@ -20,9 +21,13 @@ def pipeline_template() -> bytes:
     return files("bench.workspace").joinpath("templates", "dvc.yaml").read_bytes()
 
 
-def create(folder: Path, options: dict[str, Any], pool: str | None) -> Params:
+def create(
+    folder: Path, options: dict[str, Any], pool: str | None, weights: dict[str, Path]
+) -> Params:
     """`options` are the settings of the cohort, with paths as the user typed them."""
     workspace = Workspace(folder.resolve())
+    if folder.is_file():
+        raise SettingsError(f"{folder} is a file. Name a folder, and give a table with --table.")
     for file in (workspace.params_file, workspace.pipeline, workspace.registry):
         if file.exists():
             raise SettingsError(
@@ -44,13 +49,18 @@ def create(folder: Path, options: dict[str, Any], pool: str | None) -> Params:
     if pool not in (None, "none") and not has_images:
         raise SettingsError(f"--pool {pool} needs images, and the table has no `path` column.")
     registry = Registry()
-    for candidate in pool_candidates(pool or ("starter" if has_images else "none"), params.cohort):
-        enter(registry, candidate)
+    if absent := [str(path) for path in weights.values() if not path.expanduser().exists()]:
+        raise SettingsError(f"--weights: there is no {', '.join(absent)}.")
+    stored = {encoder: workspace.stored_path(path) for encoder, path in weights.items()}
+    pool = pool or ("starter" if has_images else "none")
+    for candidate in pool_candidates(pool, params.cohort, stored):
+        enter(registry, candidate, workspace)
 
     workspace.root.mkdir(parents=True, exist_ok=True)
     pipeline.set_up(workspace)
     _ignore_outputs(workspace, params.cohort)
-    written = params.model_dump() | {"cohort": params.cohort.model_dump(include=set(cohort))}
+    shown = {"cohort": set(cohort), "protocol": True, "statistics": {"replicates", "level"}}
+    written = params.model_dump(include=shown)  # type: ignore[arg-type]
     write_bytes(workspace.params_file, to_yaml(written).encode())
     write_bytes(workspace.pipeline, pipeline_template())
     registry.save(workspace)
@@ -61,6 +71,8 @@ def _check_inputs(workspace: Workspace, cohort: Cohort) -> bool:
     """Says whether the cohort has images. Its rows are checked by the manifest stage."""
     if cohort.root and not cohort.synthetic and not workspace.locate(cohort.root).is_dir():
         raise SettingsError(f"--root: there is no folder {workspace.locate(cohort.root)}.")
+    if cohort.patients:
+        read_patients(workspace.locate(cohort.patients), cohort)
     return not cohort.table or any(
         row.path for row in table_rows(workspace.locate(cohort.table), cohort)
     )
@@ -68,8 +80,10 @@ def _check_inputs(workspace: Workspace, cohort: Cohort) -> bool:
 
 def _ignore_outputs(workspace: Workspace, cohort: Cohort) -> None:
     outputs = [workspace.store, workspace.predictions, workspace.selections.parent, workspace.board]
+    outputs += [workspace.robustness, workspace.explanations]
     if cohort.synthetic:
         outputs.append(workspace.image_root(cohort))
     with (workspace.root / ".gitignore").open("a") as ignored:
         ignored.write("\n# Made by `dvc repro`\n")
         ignored.writelines(f"/{workspace.stored_path(output)}\n" for output in outputs)
+        ignored.write("*.unfinished\n")

@@ -54,7 +54,9 @@ class Hasher:
         return results
 
     def save(self) -> None:
-        write_json(self._workspace.seen_files, {"method": METHODS["pixels"], "inputs": self._seen})
+        write_json(
+            self._workspace.seen_files, {"method": METHODS["inventory"], "inputs": self._seen}
+        )
 
 
 def _read(file: Path, image: bool) -> Hashed:

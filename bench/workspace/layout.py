@@ -1,5 +1,6 @@
 """Where a workspace keeps its files. templates/dvc.yaml names the same paths."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,7 @@ class Workspace:
         self.splits = self.store / "splits.parquet"
         self.audit = self.store / "audit.json"
         self.features = self.store / "features"
+        self.perturbed = self.store / "perturbed"
 
         self.leaderboard = root / "leaderboard"
         self.registry = self.leaderboard / "registry.json"
@@ -32,6 +34,9 @@ class Workspace:
         self.selections = self.leaderboard / "procedures" / "selections.parquet"
         self.board = self.leaderboard / "board.duckdb"
         self.metrics = self.leaderboard / "metrics.json"
+        self.weights = self.leaderboard / "weights.json"
+        self.robustness = self.leaderboard / "robustness"
+        self.explanations = self.leaderboard / "explanations"
 
         # True of this machine alone, so neither git nor DVC tracks it.
         self.dvc_scratch = root / ".dvc" / "tmp"
@@ -59,17 +64,27 @@ class Workspace:
         """For `splits`, `evaluate/<slug>` and so on: all that the stage is told."""
         return self.inventory / f"{stage}.json"
 
+    def feature_folder(self, slug: str, perturbation: str | None = None) -> Path:
+        return self.perturbed / slug / perturbation if perturbation else self.features / slug
+
+    def explained_samples(self, slug: str) -> Path:
+        return self.explanations / slug / "samples.parquet"
+
     def locate(self, stored: str) -> Path:
         return self.root / Path(stored).expanduser()
 
     def stored_path(self, path: Path) -> str:
-        """Relative inside the workspace, so that it moves with it; absolute outside."""
-        path, root = path.expanduser().resolve(), self.root.resolve()
-        return (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+        """Relative to the workspace, so that both can move; unless it is outside and absolute."""
+        typed, root = path.expanduser(), self.root.resolve()
+        # A link to a file keeps its own name and folder.
+        path = typed.parent.resolve() / typed.name if typed.is_file() else typed.resolve()
+        if typed.is_absolute() and not path.is_relative_to(root):
+            return path.as_posix()
+        return Path(os.path.relpath(path, root)).as_posix()
 
     def image_root(self, cohort: "Cohort") -> Path:
         return self.locate(cohort.root) if cohort.root else self.locate(cohort.table or "").parent
 
-    def own_files(self) -> list[Path]:
+    def outputs(self) -> list[Path]:
         """What a search for inputs must skip, since their folder may contain the workspace."""
-        return [self.store, self.leaderboard, self.params_file, self.pipeline, self.pipeline_lock]
+        return [self.store, self.leaderboard]

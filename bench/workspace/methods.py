@@ -4,12 +4,15 @@ DVC cannot depend on an installed package, so the inventory hands each stage its
 one reruns that stage and those below it.
 """
 
-METHODS = {
-    "demo": 1,
-    "pixels": 1,
+STAGES = {
+    "inventory": 1,  # covers the reading of images, for their pixel hashes
     "manifest": 1,
     "splits": 1,
     "features": 1,
     "evaluate": 1,
     "board": 1,
+    "perturbed": 1,
+    "robustness": 1,
+    "explain": 1,
 }
+METHODS = STAGES | {"demo": 1}

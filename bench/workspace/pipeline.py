@@ -30,10 +30,10 @@ def set_up(workspace: Workspace) -> None:
             raise BenchError(f"Could not set up git and DVC in {workspace.root}: {result.stderr}")
 
 
-def reproduce(workspace: Workspace, **variables: str) -> bool:
+def reproduce(workspace: Workspace, *targets: str, **variables: str) -> bool:
     """Runs `dvc repro`, with its output on standard error. Says whether it succeeded."""
     process = subprocess.Popen(
-        _dvc("--wait-for-lock", "repro"),
+        _dvc("--wait-for-lock", "repro", *targets),
         cwd=workspace.root,
         env=_environment() | variables,
         stdout=sys.stderr,

@@ -1,25 +1,61 @@
 """The candidates that a new workspace starts with."""
 
-from bench.spec.candidate import Candidate
+from typing import Any
+
+from bench.spec.candidate import HDAB, Candidate
+from bench.spec.errors import SettingsError, not_one_of
 from bench.spec.params import Cohort
 from bench.workspace.admission import head_problem
 
-# Encoder, view and head.
+Definition = dict[str, Any]
+
+
+def _pipeline(encoder: str, view: str, head: str, variant: str = "", **more: str) -> Definition:
+    name = f"{encoder}-{view}-{variant or head}"
+    return {"name": name, "encoder": encoder, "view": view, "head": head, **more}
+
+
+def _core(encoder: str, *views: str) -> list[Definition]:
+    return [_pipeline(encoder, view, head) for view in views for head in ("softmax", "coral")]
+
+
+def _attention(encoder: str) -> Definition:
+    return _pipeline(encoder, "tiles", "coral", "attention", pooling="gated-attention")
+
+
+_BASELINE = _pipeline(HDAB, "whole", "proportional-odds", "odds")
+# Table 3 of the p53 study.
+_STUDY = [
+    _BASELINE,
+    *(
+        definition
+        for encoder in ("resnet50", "swin-tiny", "uni2-h", "virchow2", "conch")
+        for definition in _core(encoder, "whole", "tiles")
+    ),
+    _pipeline("uni2-h", "whole", "corn"),
+    _pipeline("uni2-h", "whole", "coral", "partial", labels="partial"),
+    _pipeline("uni2-h", "whole+tiles", "coral"),
+    _attention("uni2-h"),
+    _attention("virchow2"),
+]
 POOLS = {
-    "starter": [
-        (encoder, view, head)
-        for encoder, view in (("resnet18", "whole"), ("resnet18", "tiles"), ("dinov2-s", "whole"))
-        for head in ("softmax", "coral")
-    ],
+    "starter": [_BASELINE, *_core("resnet18", "whole", "tiles"), *_core("dinov2-s", "whole")],
+    "p53-study": [definition | {"solver": "adamw"} for definition in _STUDY],
     "none": [],
 }
 
 
-def pool_candidates(pool: str, cohort: Cohort) -> list[Candidate]:
+def pool_candidates(pool: str, cohort: Cohort, weights: dict[str, str]) -> list[Candidate]:
+    """`weights` has a local checkpoint for any of the pool's encoders."""
+    definitions = [each for each in POOLS[pool] if not head_problem(each["head"], cohort)]
+    if pool == "p53-study" and cohort.nominal:
+        raise SettingsError("--pool p53-study has ordinal heads, and this cohort is nominal.")
+    pretrained = sorted({each["encoder"] for each in definitions} - {HDAB})
+    for encoder in weights.keys() - pretrained:
+        raise SettingsError(f"--weights: {not_one_of(encoder, pretrained)}")
     return [
         Candidate.model_validate(
-            {"name": f"{encoder}-{view}-{head}", "encoder": encoder, "view": view, "head": head}
+            each | {"encoder": {"name": each["encoder"], "weights": weights.get(each["encoder"])}}
         )
-        for encoder, view, head in POOLS[pool]
-        if not head_problem(head, cohort)
+        for each in definitions
     ]

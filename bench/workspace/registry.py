@@ -21,8 +21,9 @@ class Registration:
     submitted_as: str
     version: int
     status: Literal["active", "withdrawn", "replaced"]
-    features: str  # the feature set's slug
+    features: list[str]  # the slug of its feature set; of two, the whole field's first
     definition: dict[str, Any]
+    analyses: list[str] = field(default_factory=list)  # the further stages that were asked for
 
     @property
     def name(self) -> str:
@@ -55,11 +56,28 @@ class Registry:
             raise BenchError(f"{workspace.registry} is damaged. Restore it from git.") from None
 
     def save(self, workspace: Workspace) -> None:
+        write_json(workspace.registry, self.stored())
+
+    def stored(self) -> dict[str, Any]:
         stages = {
             "features": list(self.feature_sets),
-            "evaluate": {slug: each.features for slug, each in self.candidates.items()},
+            "evaluate": {slug: _two_paths(each) for slug, each in self.candidates.items()},
+            "perturbed": list(self.perturbed_sets()),
+        } | {
+            analysis: {
+                s: _two_paths(c) for s, c in self.candidates.items() if analysis in c.analyses
+            }
+            for analysis in ("robustness", "explain")
         }
-        write_json(workspace.registry, {"format": FORMAT, **asdict(self), "stages": stages})
+        return {"format": FORMAT, **asdict(self), "stages": stages}
+
+    def perturbed_sets(self) -> dict[str, set[str]]:
+        """The feature sets that analyses perturb, each with those analyses."""
+        sets: dict[str, set[str]] = {}
+        for each in self.candidates.values():
+            for slug in each.features if each.analyses else ():
+                sets.setdefault(slug, set()).update(each.analyses)
+        return sets
 
     def add_feature_set(self, title: str, definition: dict[str, Any]) -> str:
         slug = next((slug for slug, each in self.feature_sets.items() if each == definition), None)
@@ -67,7 +85,7 @@ class Registry:
         self.feature_sets[slug] = definition
         return slug
 
-    def add(self, name: str, features: str, definition: dict[str, Any]) -> None:
+    def add(self, name: str, features: list[str], definition: dict[str, Any]) -> None:
         versions = [each for each in self.candidates.values() if each.submitted_as == name]
         for each in versions:
             same = (each.features, each.definition) == (features, definition)
@@ -87,8 +105,14 @@ class Registry:
 
     def purge(self, slug: str) -> None:
         self.purged.append(self.candidates.pop(slug).name)
-        used = {each.features for each in self.candidates.values()}
+        used = {slug for each in self.candidates.values() for slug in each.features}
         self.feature_sets = {slug: each for slug, each in self.feature_sets.items() if slug in used}
+
+
+def _two_paths(candidate: Registration) -> dict[str, str]:
+    """DVC wants the same number of distinct dependencies for each, so one set fills both."""
+    first, *more = dict.fromkeys(candidate.features)
+    return {"first": first, "second": more[0] if more else f"{first}/record.json"}
 
 
 def _new_slug(title: str, taken: Collection[str]) -> str:

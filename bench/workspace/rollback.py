@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.compute.files import write_bytes
+from bench.compute.files import write_bytes, write_json
 from bench.compute.progress import say
+from bench.spec.errors import BenchError
 from bench.workspace import pipeline
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
 
 # Set for the stages that a submit runs.
 SUBMITTING = "BENCH_SUBMITTING"
+_INTENDED = "intended.json"
 
 
 @contextmanager
@@ -27,21 +29,26 @@ def sole_writer(workspace: Workspace) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def all_or_nothing(workspace: Workspace) -> Iterator[None]:
-    """The copies are on disk, so the next command can undo a submit that was killed outright."""
+def register_and_run(workspace: Workspace, registry: Registry, *targets: str) -> None:
+    """Saves the registry and reproduces `targets`, or leaves everything as it was.
+
+    The copies are on disk, so the next command can undo a submit that was killed outright.
+    """
     scratch = workspace.before_submit.with_suffix(".scratch")
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir(parents=True)
     for file in _guarded(workspace):
         if file.exists():
             shutil.copyfile(file, scratch / file.name)
+    write_json(scratch / _INTENDED, registry.stored())
     scratch.rename(workspace.before_submit)
     try:
-        yield
+        registry.save(workspace)
+        if targets and not pipeline.reproduce(workspace, *targets, **{SUBMITTING: "1"}):
+            raise BenchError("The pipeline failed; the cause is above.")
     except BaseException:
         _restore(workspace)
-        say("Nothing was submitted: the registry and the board are as they were.")
+        say("The registry and the board are as they were.")
         raise
     _discard(workspace)
 
@@ -66,9 +73,13 @@ def accept_killed(workspace: Workspace) -> None:
 
 
 def _undo_killed(workspace: Workspace) -> None:
-    if workspace.before_submit.exists():
+    if not workspace.before_submit.exists():
+        return
+    if (workspace.before_submit / _INTENDED).read_bytes() == workspace.registry.read_bytes():
         _restore(workspace)
         say("Undid a submit that did not finish.")
+    else:  # git or the user has put another registry there since
+        _discard(workspace)
 
 
 def _restore(workspace: Workspace) -> None:
@@ -96,6 +107,7 @@ def _guarded(workspace: Workspace) -> list[Path]:
         workspace.pipeline_lock,
         workspace.board,
         workspace.metrics,
+        workspace.weights,
         workspace.procedure_predictions,
         workspace.selections,
     ]

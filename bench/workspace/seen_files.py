@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from bench.cohort.files import find_files
+from bench.cohort.files import find_files, is_image
 from bench.compute.files import digest, read_json
+from bench.features.formats import SUFFIXES
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
 
@@ -20,7 +21,14 @@ def stamp(path: str) -> list[int] | None:
 
 
 def listing(workspace: Workspace, folder: Path) -> list[str]:
-    return find_files(folder, workspace.own_files())
+    """If `folder` holds the workspace, the candidates and reports saved there are no inputs."""
+    found = find_files(folder, workspace.outputs())
+    if not workspace.root.resolve().is_relative_to(folder.resolve()):
+        return found
+    inside = "".join(
+        f"{part}/" for part in workspace.root.resolve().relative_to(folder.resolve()).parts
+    )
+    return [p for p in found if is_image(p) or p.endswith(SUFFIXES) or not p.startswith(inside)]
 
 
 def load_seen(workspace: Workspace) -> dict[str, Any]:
@@ -29,7 +37,7 @@ def load_seen(workspace: Workspace) -> dict[str, Any]:
         seen = read_json(workspace.seen_files)
     except (OSError, ValueError):
         return {}
-    return seen["inputs"] if seen["method"] == METHODS["pixels"] else {}
+    return seen["inputs"] if seen["method"] == METHODS["inventory"] else {}
 
 
 def has_changed(workspace: Workspace, seen: dict[str, Any]) -> bool:

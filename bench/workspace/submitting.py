@@ -9,7 +9,7 @@ from bench.workspace import pipeline
 from bench.workspace.admission import enter, read_candidates
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
-from bench.workspace.rollback import SUBMITTING, all_or_nothing, sole_writer
+from bench.workspace.rollback import register_and_run, sole_writer
 
 
 def submit(workspace: Workspace, files: list[Path], run: bool) -> list[str]:
@@ -19,11 +19,8 @@ def submit(workspace: Workspace, files: list[Path], run: bool) -> list[str]:
         registry = Registry.load(workspace)
         replaced = {slug for slug, each in registry.candidates.items() if each.status == "replaced"}
         for candidate in candidates:
-            enter(registry, candidate)
-        with all_or_nothing(workspace):
-            registry.save(workspace)
-            if run and not pipeline.reproduce(workspace, **{SUBMITTING: "1"}):
-                raise BenchError("The pipeline failed; the cause is above.")
+            enter(registry, candidate, workspace)
+        register_and_run(workspace, registry, *(["board"] if run else []))
     for slug, each in registry.candidates.items():
         if each.status == "replaced" and slug not in replaced:
             say(f'The earlier version is now "{each.name}". The selector still chooses among it.')
@@ -37,12 +34,14 @@ def withdraw(workspace: Workspace, name: str, purge: bool, run: bool) -> None:
         if purge:
             registry.purge(slug)
             registry.save(workspace)
-            shutil.rmtree(workspace.predictions / slug, ignore_errors=True)
+            for folder in (workspace.predictions, workspace.explanations):
+                shutil.rmtree(folder / slug, ignore_errors=True)
+            (workspace.robustness / f"{slug}.parquet").unlink(missing_ok=True)
             say(f'Purged "{name}". The board counts purges.')
         else:
             if registry.candidates[slug].status == "active":
                 registry.candidates[slug].status = "withdrawn"
             registry.save(workspace)
             say(f'Withdrew "{name}". Its row is hidden, and the selector still chooses among it.')
-        if run and workspace.board.exists() and not pipeline.reproduce(workspace):
+        if run and workspace.board.exists() and not pipeline.reproduce(workspace, "board"):
             raise BenchError("That is recorded, but the board was not rebuilt; the cause is above.")

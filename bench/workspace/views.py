@@ -14,7 +14,7 @@ from bench.workspace.registry import Registry
 
 _PREDICTION = "sample, patient, label, predicted, score, probabilities"
 _OF_CANDIDATES = {
-    "predictions": (PREDICTIONS, f"name, repeat, fold, {_PREDICTION}"),
+    "predictions": (PREDICTIONS, f"name, repeat, fold, {_PREDICTION}, calibrated, temperature"),
     "inner_predictions": (INNER_PREDICTIONS, f"name, repeat, fold, inner_fold, {_PREDICTION}"),
     "inner_scores": (INNER_SCORES, "name, repeat, fold, settings, score, macro_f1, chosen"),
 }

@@ -62,6 +62,7 @@ def test_it_reads_well_at_80_columns_with_its_caveats(evaluated):
     text = evaluated.bench("leaderboard").stdout
     assert "The best fixed qwk" in text
     assert "intervals run narrow" in text
+    assert "*" not in text
     assert "out of date" not in text
     for command in (["leaderboard"], ["show", "weak"], ["audit"], ["candidates"], ["encoders"]):
         assert max(map(len, evaluated.bench(*command).stdout.splitlines())) <= 80
@@ -77,8 +78,10 @@ def test_unconverged_fits_and_silent_classes_are_flagged(evaluated):
     )
     board = evaluated.board()
     assert any("is never predicted" in flag for flag in board["weak"]["flags"])
-    assert board["slow"]["flags"] == ["60 of 60 fits did not converge"]
-    assert board["strong"]["flags"] == []
+    assert board["slow"]["flags"][0] == "60 of 60 fits did not converge"
+    copies, overwritten = board["strong"]["flags"]
+    assert "repeat another patient's feature file" in copies
+    assert "overwritten 1 time" in overwritten
     assert "* slow: 60 of 60" in evaluated.bench("leaderboard").stdout
 
 

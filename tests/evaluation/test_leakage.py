@@ -1,5 +1,3 @@
-from functools import partial
-
 import numpy as np
 import polars as pl
 import pytest
@@ -7,8 +5,6 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import cohen_kappa_score
 
 from bench.evaluation.nested import evaluate_nested
-from bench.heads.catalogue import make_link
-from bench.heads.linear import train_linear
 from bench.spec.candidate import Setting
 from benchmarks.cohorts import ArrayCohort, make_cohort
 
@@ -20,8 +16,7 @@ METHODS = [("softmax", "exact"), ("corn", "exact"), ("coral", "adamw"), ("softma
 
 
 def evaluate(cohort, splits, head="softmax", solver="exact"):
-    link = make_link(head, cohort.classes)
-    train = partial(train_linear, cohort.features, cohort.allowed, link=link, solver=solver)
+    train = cohort.trainer(head, solver)
     return evaluate_nested(train, cohort.labels, splits, GRIDS[solver], "qwk")
 
 

@@ -1,5 +1,4 @@
 import json
-from functools import partial
 
 import numpy as np
 import pytest
@@ -10,8 +9,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bench.evaluation.nested import evaluate_nested
-from bench.heads.catalogue import make_link
-from bench.heads.linear import train_linear
 from bench.spec.candidate import Setting
 from benchmarks.cohorts import make_cohort
 
@@ -21,7 +18,7 @@ CS = (0.001, 0.05, 5)
 def test_nested_evaluation_equals_one_written_with_scikit_learn():
     cohort = make_cohort(90, 25, 45, 3)
     x, y, splits = cohort.features.astype(float), cohort.labels, cohort.splits(repeats=2)
-    train = partial(train_linear, x, cohort.allowed, link=make_link("softmax", 3), solver="exact")
+    train = cohort.trainer()
     result = evaluate_nested(train, y, splits, [Setting(C=c) for c in CS], "qwk")
 
     chosen = set()

@@ -47,14 +47,19 @@ def test_every_metric_equals_scikit_learn_under_weights_and_ties(seed, classes, 
     chances = odds / odds.sum(-1, keepdims=True)
     predicted = random.integers(classes - seed % 2, size=shape[:2])  # half never predict a class
     weights = np.stack([np.ones(15), np.append(1, random.integers(0, 4, 14))])
+    shares = random.uniform(0.1, 1, len(labels))
 
-    ours = weighted_scores(Predictions(labels, clusters, predicted, chances), weights)
+    ours = weighted_scores(
+        Predictions(labels, clusters, predicted, chances, chances), weights, shares
+    )
 
-    for row, weight in enumerate(weights[:, clusters]):
+    for row, weight in enumerate(weights[:, clusters] * shares):
         repeats = [reference(labels, predicted[r], chances[r], weight) for r in range(2)]
-        for name in METRICS:
+        for name in repeats[0]:
             expected = np.mean([repeat[name] for repeat in repeats])
             assert ours[name][row] == pytest.approx(expected, abs=1e-10), name
+    for name in METRICS:
+        assert np.array_equal(ours[name], ours[name.removeprefix("calibrated_")])
 
 
 def test_kappa_keeps_its_scale_when_a_class_is_absent():

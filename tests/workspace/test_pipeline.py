@@ -23,7 +23,14 @@ def pictured(tmp_path):
         lines.append(f'"{number}, a+é.png",p{number},{"AB"[number % 2]}')
     (tmp_path / "images/labels.csv").write_text("\n".join(lines))
     Shell(tmp_path).bench(
-        "init", "study", "--table", "images/labels.csv", "--classes", "A,B", "--pool", "none"
+        "init",
+        "study",
+        "--table",
+        tmp_path / "images/labels.csv",
+        "--classes",
+        "A,B",
+        "--pool",
+        "none",
     )
     return shell
 
@@ -37,7 +44,9 @@ def test_one_replaced_image_is_the_only_one_encoded_again(pictured, tmp_path):
     provenance = {
         r["key"]: r["value"] for r in pictured.rows("show", "tiny", "--section", "provenance")
     }
-    assert len(provenance["features.encoder.weights.revision"]) == 40
+    assert (
+        len(provenance["features.timm-test_resnet-r160_in1k-whole.encoder.weights.revision"]) == 40
+    )
 
     noise_image(tmp_path / "images/3, a+é.png", 99)
     assert "out of date" in pictured.bench("leaderboard").stdout
@@ -55,7 +64,8 @@ def test_one_replaced_image_is_the_only_one_encoded_again(pictured, tmp_path):
     assert clone.query(PREDICTIONS) == before
 
     shutil.rmtree(tmp_path / "images")
-    assert set(clone.repro()) <= {"inventory", "board"}
+    assert clone.repro() == ["inventory"]
+    assert "rests on what was stored" in clone.bench("leaderboard").stdout
     assert clone.query(PREDICTIONS) == before
     clone.edit("params.yaml", "labels.csv", "lables.csv")
     assert "no such table" in clone.failed_repro()
@@ -137,7 +147,7 @@ def test_init_keeps_an_existing_workspace_and_reports_nothing(tmp_path):
     assert Shell(tmp_path / "weak").rows("candidates") == []
     shell.bench("init", "nested")
     assert not (tmp_path / "nested/.git").exists()
-    assert len(Shell(tmp_path / "nested").rows("candidates")) == 6
+    assert len(Shell(tmp_path / "nested").rows("candidates")) == 7
 
 
 @pytest.mark.parametrize(

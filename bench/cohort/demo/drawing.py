@@ -12,12 +12,11 @@ from PIL import Image, ImageDraw, ImageFilter
 from bench.cohort.demo.plan import Picture, plan_cohort
 from bench.compute.progress import track
 from bench.compute.threads import threaded_map
+from bench.images.stains import DAB, HAEMATOXYLIN
 from bench.stats.arrays import Floats
 
 WIDTH, HEIGHT = 672, 448
 OVERSAMPLING = 2
-# Optical density in red, green and blue (Ruifrok and Johnston 2001).
-HAEMATOXYLIN, DAB = np.array([[0.650, 0.704, 0.286], [0.268, 0.570, 0.776]])
 _CIRCLE = np.exp(2j * np.pi * np.arange(12) / 12)
 
 Points = np.ndarray  # complex: x + iy

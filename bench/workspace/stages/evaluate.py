@@ -2,47 +2,63 @@
 
 from importlib.metadata import version
 
-from bench.compute.files import digest, read_json
+import polars as pl
+
+from bench.cohort.manifest import focus_samples
 from bench.compute.progress import say
 from bench.evaluation import results
 from bench.evaluation.candidate import complexity_of, evaluate_candidate
-from bench.features.store import FeatureStore
-from bench.spec.candidate import Candidate
+from bench.evaluation.fold_models import FoldModels, head_of
+from bench.spec.errors import BenchError
+from bench.splits.gate import unseen_folds
 from bench.workspace.layout import Workspace
+from bench.workspace.runs import Run
 from bench.workspace.stages.splits import load_audited
 
 
 def run(workspace: Workspace, slug: str) -> None:
-    told = read_json(workspace.stage_settings(f"evaluate/{slug}"))
-    candidate = Candidate.model_validate(told["candidate"])
-    samples, splits, split_hash, _ = load_audited(workspace)
-    store, ids = FeatureStore(workspace.features / told["features"]), samples["sample"].to_list()
-    index = store.index(ids)
+    job, audited = Run(workspace, slug), load_audited(workspace)
+    candidate, manifest, splits = job.candidate, audited.manifest, audited.splits
+    indexes = [store.index(audited.samples["sample"].to_list()) for store in job.stores()]
+    if candidate.pooling.learned and candidate.encoder.features and indexes[-1]["tiles"].max() == 1:
+        raise BenchError(
+            f"{candidate.name}: the pooling {candidate.pooling.name} needs tiles, and each "
+            "feature file holds one vector. Use `pooling: mean`."
+        )
     evaluation = evaluate_candidate(
-        candidate,
-        store.bags(ids),
-        samples,
-        splits,
-        len(told["classes"]),
-        told["metric"],
-        told["seed"],
+        candidate, job.bags, manifest, splits, job.classes, job.told["metric"], job.told["seed"]
     )
+    models = FoldModels(head_of(candidate, job.classes), evaluation.models)
+    models.save(job.results.folder / results.MODELS, audited.split_hash)
     tables = {
         results.PREDICTIONS: evaluation.predictions,
         results.INNER_PREDICTIONS: evaluation.inner_predictions,
         results.INNER_SCORES: evaluation.inner_scores,
     }
+    # Imported features need not cover the images that are not scored.
+    encoded = set.intersection(*(set(store.keys()) for store in job.stores()))
+    focus = focus_samples(manifest).filter(pl.col("sample").is_in(encoded))
+    if len(focus):
+        tables[results.FOCUS] = models.predict(unseen_folds(manifest, splits, focus), job.bags)
+
+    stores = zip(job.told["features"], job.stores(), strict=True)
     record = {
-        "candidate": told["candidate"],
-        "features": store.record(),
-        "complexity": complexity_of(candidate, index)._asdict(),
+        "candidate": job.told["candidate"],
+        "features": {name: store.record() for name, store in stores},
+        "complexity": complexity_of(candidate, indexes)._asdict(),
         "fits": evaluation.fits,
         "unconverged": evaluation.unconverged,
-        "little_tissue": int(index["little_tissue"].sum()),
-        "split_hash": split_hash,
-        "features_hash": store.fingerprint(),
-        "settings_hash": digest(told),
+        "little_tissue": int(indexes[-1]["little_tissue"].sum()),
+        "copies": _copies(indexes[-1], audited.samples),
+        "overwrites": max(store.overwrites() for store in job.stores()),
+        **job.input_hashes(audited.split_hash),
         "versions": {name: version(name) for name in ("foldwise", "torch", "timm", "pillow")},
     }
-    results.Results(workspace.predictions / slug).write(tables, record)
+    job.results.write(tables, record)
     say(f"{candidate.name}: {evaluation.fits:,} fits")
+
+
+def _copies(index: pl.DataFrame, samples: pl.DataFrame) -> list[str]:
+    """Samples with the same feature file as one in another component. The splits cannot know."""
+    keyed = samples.with_columns(index["key"])
+    return keyed.filter(pl.col("component").n_unique().over("key") > 1)["sample"].to_list()

@@ -1,25 +1,40 @@
 """The features stage, once for each feature set."""
 
+from typing import Any
+
 import polars as pl
 
 from bench.compute.files import read_json
 from bench.compute.frames import read_frame
-from bench.features.encoded import update_encoded
+from bench.features.encoded import Recipe, update_encoded
 from bench.features.encoders import Encoder
+from bench.features.hdab import HdabExtractor
 from bench.features.imported import update_imported
+from bench.features.neural import NeuralExtractor
 from bench.features.store import FeatureStore
 from bench.spec.candidate import View
+from bench.spec.masks import Masks
 from bench.workspace.layout import Workspace
+from bench.workspace.weights import located
 
 
 def run(workspace: Workspace, slug: str) -> None:
     told = read_json(workspace.stage_settings(f"features/{slug}"))
     samples = read_frame(workspace.manifest).filter(pl.col("status") != "excluded")
-    store = FeatureStore(workspace.features / slug)
+    store = FeatureStore(workspace.feature_folder(slug))
     if "folder" in told:
         folder = workspace.locate(told["folder"])
         update_imported(store, samples, folder, told["hashes"], told["method"])
     else:
         root = workspace.image_root(workspace.params().cohort)
-        encoder, view = Encoder.model_validate(told["encoder"]), View.model_validate(told["view"])
-        update_encoded(store, samples, root, encoder, view, told["method"])
+        update_encoded(store, samples, root, recipe_of(workspace, slug, told))
+
+
+def recipe_of(workspace: Workspace, slug: str, told: dict[str, Any]) -> Recipe:
+    """A feature set keeps the precision that it began with."""
+    view = View.model_validate(told["view"])
+    if "masks" in told:
+        return Recipe(HdabExtractor(Masks.model_validate(told["masks"])), view, told["method"])
+    encoder = located(Encoder.model_validate(told["encoder"]), workspace)
+    precision = FeatureStore(workspace.feature_folder(slug)).record().get("precision")
+    return Recipe(NeuralExtractor(encoder, precision), view, told["method"])

@@ -5,23 +5,25 @@ from typing import Any
 
 import polars as pl
 
+from bench.cohort.files import is_image
 from bench.cohort.manifest import reason_to_exclude
 from bench.cohort.own_table import table_rows
+from bench.cohort.patients import read_patients
 from bench.cohort.recipes import recipe_rows
 from bench.cohort.rows import Row
 from bench.compute.files import digest, file_digest, read_json, write_json
 from bench.compute.frames import read_frame, write_frame
 from bench.compute.progress import say
-from bench.features.catalogue import ENCODERS
-from bench.features.imported import SUFFIXES
-from bench.spec.errors import BenchError, SettingsError
-from bench.spec.params import Cohort, Params
-from bench.workspace.admission import head_problem
+from bench.features.formats import SUFFIXES
+from bench.spec.errors import BenchError
+from bench.spec.params import Cohort
 from bench.workspace.hashing import Hashed, Hasher
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
 from bench.workspace.registry import Registry
+from bench.workspace.stage_settings import stage_settings
 from bench.workspace.stages.demo import ensure_demo
+from bench.workspace.weights import pin_encoders, weights_input
 
 COHORT = "the cohort"
 
@@ -29,17 +31,22 @@ COHORT = "the cohort"
 def run(workspace: Workspace) -> None:
     params, registry, hasher = workspace.params(), Registry.load(workspace), Hasher(workspace)
     cohort = params.cohort
-    settings = _stage_settings(params, registry)
+    settings = stage_settings(params, registry)
+    encoders = pin_encoders(workspace, registry, hasher)
     location = cohort.model_dump(include={"recipe", "table", "root"})
     rows = _cohort_rows(workspace, cohort, hasher, _earlier_rows(workspace, location))
     inputs = {COHORT: digest([(row.path, row.sha256) for row in rows])}
+    if cohort.patients:
+        settings["manifest"]["patients"] = _patients(workspace, cohort, cohort.patients)
     for slug, definition in registry.feature_sets.items():
         if "folder" in definition:
             hashes = _feature_hashes(workspace, slug, definition["folder"], hasher)
             definition, inputs[slug] = definition | {"hashes": hashes}, digest(hashes)
-        else:
-            encoder = definition.get("pin") or ENCODERS[definition["encoder"]].model_dump()
-            definition = {"encoder": encoder, "view": definition["view"]}
+        elif encoder := encoders.get(slug):
+            if "weights" in definition:
+                name = weights_input(encoder.name, definition["weights"])
+                inputs[name] = str(encoder.weights.sha256)
+            definition = {"encoder": encoder.model_dump(), "view": definition["view"]}
         settings[f"features/{slug}"] = definition
 
     schema = {field.name: pl.String for field in fields(Row)}
@@ -49,7 +56,9 @@ def run(workspace: Workspace) -> None:
         write_json(workspace.stage_settings(stage), told | {"method": method})
     files = _settings_files(workspace, cohort)
     sources = {"methods": METHODS, "location": location, "files": files, "inputs": inputs}
-    write_json(workspace.sources, sources)
+    folders = [each.get("folder") for each in registry.feature_sets.values()]
+    places = [each for each in (cohort.table, cohort.root, *folders) if each]
+    write_json(workspace.sources, sources | {"places": places})
     current = {workspace.rows, workspace.sources, *map(workspace.stage_settings, settings)}
     for file in set(workspace.inventory.rglob("*.*")) - current:
         file.unlink()
@@ -58,27 +67,15 @@ def run(workspace: Workspace) -> None:
     workspace.predictions.mkdir(exist_ok=True)
 
 
-def _stage_settings(params: Params, registry: Registry) -> dict[str, dict[str, Any]]:
-    cohort = params.cohort
-    settings: dict[str, dict[str, Any]] = {
-        "manifest": {"cohort": cohort.model_dump()},
-        "splits": {"protocol": params.protocol.model_dump(), "classes": cohort.classes},
-        "board": {"params": params.model_dump()},
-    }
-    problems = []
-    for slug, each in registry.candidates.items():
-        if problem := head_problem(each.definition["head"], cohort):
-            problems.append(f"params.yaml: {problem} Run `bench withdraw --purge {each.name}`.")
-        settings[f"evaluate/{slug}"] = {
-            "candidate": {"name": each.submitted_as, **each.definition},
-            "features": each.features,
-            "classes": cohort.classes,
-            "metric": cohort.main_metric,
-            "seed": params.protocol.seed,
-        }
-    if problems:
-        raise SettingsError.listing(problems)
-    return settings
+def _patients(workspace: Workspace, cohort: Cohort, stored: str) -> list[str]:
+    table, earlier = workspace.locate(stored), workspace.stage_settings("manifest")
+    if (
+        not table.exists()
+        and earlier.exists()
+        and read_json(earlier)["cohort"]["patients"] == stored
+    ):
+        return read_json(earlier)["patients"]
+    return read_patients(table, cohort)
 
 
 def _earlier_rows(workspace: Workspace, location: dict[str, Any]) -> list[Row]:
@@ -95,9 +92,10 @@ def _cohort_rows(
     if cohort.synthetic:
         ensure_demo(root, cohort.seed)
     if cohort.recipe:
-        rows = recipe_rows(cohort.recipe, hasher.search(COHORT, root)) or earlier
+        found = hasher.search(COHORT, root)
+        rows = recipe_rows(cohort.recipe, found) if any(map(is_image, found)) else earlier
         if not rows:
-            raise BenchError(f"params.yaml: there are no files in {root}. Correct cohort.root.")
+            raise BenchError(f"params.yaml: there are no images in {root}. Correct cohort.root.")
     else:
         table = workspace.locate(str(cohort.table))
         rows = earlier if earlier and not table.exists() else table_rows(table, cohort)
@@ -125,7 +123,12 @@ def _feature_hashes(workspace: Workspace, slug: str, stored: str, hasher: Hasher
     return {path: hashed[path].sha256 for path in paths}
 
 
-def _settings_files(workspace: Workspace, cohort: Cohort) -> dict[str, str]:
-    names = [*map(workspace.stored_path, (workspace.params_file, workspace.registry)), cohort.table]
-    files = {name: workspace.locate(name) for name in names if name}
-    return {name: file_digest(file) for name, file in files.items() if file.is_file()}
+def _settings_files(workspace: Workspace, cohort: Cohort) -> dict[str, str | None]:
+    names = [*map(workspace.stored_path, (workspace.params_file, workspace.registry))]
+    names += filter(None, (cohort.table, cohort.patients))
+    files = {name: workspace.locate(name) for name in names}
+    earlier = read_json(workspace.sources)["files"] if workspace.sources.exists() else {}
+    return {
+        name: file_digest(file) if file.is_file() else earlier.get(name)
+        for name, file in files.items()
+    }

@@ -10,13 +10,15 @@ from bench.compute.frames import read_frame, write_frame
 from bench.compute.progress import say
 from bench.spec.errors import BenchError
 from bench.spec.params import Protocol
-from bench.splits.audit import Check, audit, require_pass, split_hash
+from bench.splits.audit import audit, require_pass, split_hash
+from bench.splits.checks import Check
 from bench.splits.drawing import draw_splits
 from bench.splits.folds import Splits
 from bench.workspace.layout import Workspace
 
 
 class Audited(NamedTuple):
+    manifest: pl.DataFrame
     samples: pl.DataFrame
     splits: Splits
     split_hash: str
@@ -45,7 +47,9 @@ def load_audited(workspace: Workspace) -> Audited:
     manifest, splits, _ = stored = _stored(workspace)
     checks = audit(*stored)
     require_pass(checks)
-    return Audited(scored_samples(manifest), Splits.from_frame(splits), split_hash(*stored), checks)
+    return Audited(
+        manifest, scored_samples(manifest), Splits.from_frame(splits), split_hash(*stored), checks
+    )
 
 
 def _stored(workspace: Workspace) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:

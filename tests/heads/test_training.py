@@ -5,8 +5,8 @@ from sklearn.impute import SimpleImputer
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from bench.heads import exact
-from bench.heads.catalogue import HEADS, make_link
-from bench.heads.linear import Fit, train_linear
+from bench.heads.catalogue import HEADS
+from bench.heads.training import Fit
 from bench.spec.candidate import Setting
 from bench.splits.folds import Partition
 from benchmarks.cohorts import make_cohort
@@ -14,9 +14,7 @@ from benchmarks.plain_heads import scikit_learn_fit, standardised, torch_fit
 
 
 def train(cohort, fits, head="softmax", solver="exact"):
-    return train_linear(
-        cohort.features, cohort.allowed, fits, make_link(head, cohort.classes), solver
-    )
+    return cohort.trainer(head, solver)(fits)
 
 
 def first_rows(cohort, **setting):
@@ -36,8 +34,10 @@ def test_exact_softmax_equals_logistic_regression(shape, classes):
     for fit, ours in zip(fits, train(cohort, fits), strict=True):
         theirs = scikit_learn_fit(cohort, fit, 1e-10, "newton-cg")
         assert ours.converged
-        np.testing.assert_allclose(ours.probabilities, theirs.probabilities, atol=3e-4)
-        np.testing.assert_allclose(ours.weights, theirs.weights, atol=1e-3)
+        np.testing.assert_allclose(
+            ours.output.probabilities, theirs.output.probabilities, atol=3e-4
+        )
+        np.testing.assert_allclose(ours.model.parameters[0], theirs.model.parameters[0], atol=1e-3)
 
 
 @pytest.mark.parametrize("classes", [2, 3, 5])
@@ -48,8 +48,8 @@ def test_proportional_odds_equals_statsmodels(classes):
     model = OrderedModel(cohort.labels[fit.partition.train], rows, distr="logit")
     theirs = model.fit(method="newton", maxiter=200, disp=False)
     [ours] = train(cohort, [fit], "proportional-odds")
-    np.testing.assert_allclose(ours.weights[0], theirs.params[:4], atol=2e-3)
-    np.testing.assert_allclose(ours.probabilities, theirs.predict(held_out), atol=1e-4)
+    np.testing.assert_allclose(ours.model.parameters[0][0], theirs.params[:4], atol=2e-3)
+    np.testing.assert_allclose(ours.output.probabilities, theirs.predict(held_out), atol=1e-4)
 
 
 def test_exact_coral_reaches_the_minimum_that_scipy_finds():
@@ -63,7 +63,9 @@ def test_exact_coral_reaches_the_minimum_that_scipy_finds():
 
     best = minimize(objective, np.zeros(14), tol=1e-10).x
     [ours] = train(cohort, [fit], "coral")
-    np.testing.assert_allclose(ours.logits, (held_out @ best[2:])[:, None] - best[:2], atol=1e-3)
+    np.testing.assert_allclose(
+        ours.output.logits, (held_out @ best[2:])[:, None] - best[:2], atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("head", ["softmax", "coral"])
@@ -73,14 +75,16 @@ def test_adamw_equals_a_plain_torch_loop(head, dropout):
     fit = first_rows(cohort, C=0.1, dropout=dropout)
     [ours], theirs = train(cohort, [fit], head, "adamw"), torch_fit(cohort, fit, head, True)
     assert ours.steps == theirs.steps < 500
-    np.testing.assert_allclose(ours.probabilities, theirs.probabilities, atol=1e-3)
+    np.testing.assert_allclose(ours.output.probabilities, theirs.output.probabilities, atol=1e-3)
 
 
 def test_adamw_does_not_stop_while_it_overshoots():
     cohort = make_cohort(90, 1536, 30, 3)
     fits = [first_rows(cohort, C=1)]
     [rough], [minimum] = train(cohort, fits, solver="adamw"), train(cohort, fits)
-    assert np.linalg.norm(rough.weights) == pytest.approx(np.linalg.norm(minimum.weights), rel=0.05)
+    assert np.linalg.norm(rough.model.parameters[0]) == pytest.approx(
+        np.linalg.norm(minimum.model.parameters[0]), rel=0.05
+    )
 
 
 @pytest.mark.parametrize("head", HEADS)
@@ -92,7 +96,9 @@ def test_a_batch_equals_the_same_fits_made_singly(head, solver, dropouts):
     fits = [Fit(p, Setting(C=c, dropout=d)) for p in partitions for c in (0.1, 1) for d in dropouts]
     for fit, batched in list(zip(fits, train(cohort, fits, head, solver), strict=True))[::3]:
         [alone] = train(cohort, [fit], head, solver)
-        np.testing.assert_allclose(batched.probabilities, alone.probabilities, atol=2e-3)
+        np.testing.assert_allclose(
+            batched.output.probabilities, alone.output.probabilities, atol=2e-3
+        )
 
 
 def test_gaps_are_filled_with_the_training_median():
@@ -101,8 +107,8 @@ def test_gaps_are_filled_with_the_training_median():
     fit = first_rows(cohort, C=1)
     imputer = SimpleImputer(strategy="median").fit(cohort.features[fit.partition.train])
     filled = cohort._replace(features=imputer.transform(cohort.features))
-    expected = scikit_learn_fit(filled, fit, 1e-10).probabilities
-    np.testing.assert_allclose(train(cohort, [fit])[0].probabilities, expected, atol=1e-4)
+    expected = scikit_learn_fit(filled, fit, 1e-10).output.probabilities
+    np.testing.assert_allclose(train(cohort, [fit])[0].output.probabilities, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("solver", ["exact", "adamw"])
@@ -114,7 +120,7 @@ def test_constant_features_and_large_means_change_nothing(solver):
     [plain], [shifted] = (
         train(c, fits, solver=solver) for c in (cohort, cohort._replace(features=odd))
     )
-    np.testing.assert_allclose(shifted.probabilities, plain.probabilities, atol=1e-3)
+    np.testing.assert_allclose(shifted.output.probabilities, plain.output.probabilities, atol=1e-3)
 
 
 @pytest.mark.parametrize("head", HEADS)
@@ -125,7 +131,7 @@ def test_features_that_say_nothing_give_the_prior(head, width):
     [fitted] = train(cohort._replace(features=np.ones((90, width))), [fit], head)
     prior = cohort.allowed[fit.partition.train].mean(0)
     assert fitted.converged
-    np.testing.assert_allclose(fitted.probabilities[0], prior, atol=1e-4)
+    np.testing.assert_allclose(fitted.output.probabilities[0], prior, atol=1e-4)
 
 
 def test_a_fit_that_runs_out_of_steps_says_so(monkeypatch):

@@ -1,0 +1,47 @@
+"""A pretrained encoder as an extractor. Torch is loaded only once there is something to encode."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bench.features.crops import Perturb
+from bench.features.encoders import Encoder
+from bench.features.store import Entry
+from bench.spec.candidate import View
+from bench.spec.errors import BenchError
+
+if TYPE_CHECKING:
+    from bench.features.network import Network
+
+
+class NeuralExtractor:
+    def __init__(self, encoder: Encoder, precision: str | None) -> None:
+        """With no `precision` to keep, it takes the fastest."""
+        if not precision:
+            from bench.compute.devices import fastest_precision, pick_device
+
+            precision = fastest_precision(pick_device())
+        self._encoder, self.name, self.precision = encoder, encoder.name, precision
+
+    def description(self) -> dict[str, Any]:
+        return self._encoder.model_dump(mode="json", exclude={"weights": {"path"}})
+
+    def what_changes_features(self) -> dict[str, Any]:
+        return self._encoder.what_changes_features()
+
+    def extract(
+        self, paths: Iterable[Path], view: View, perturb: Perturb | None
+    ) -> Iterator[tuple[Path, Entry | BenchError]]:
+        from bench.features.extraction import extract
+
+        return extract(paths, view, self._encoder.preprocessing, self._network, perturb)
+
+    @cached_property
+    def _network(self) -> "Network":
+        from bench.compute.devices import pick_device
+        from bench.features.hub import fetch_weights
+        from bench.features.network import Network
+
+        weights = fetch_weights(self._encoder.weights)
+        return Network(self._encoder, weights, pick_device(), self.precision)

@@ -1,0 +1,1 @@
+"""Poolings: how the tiles of a bag become one sample's scores."""

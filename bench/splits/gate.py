@@ -1,0 +1,41 @@
+"""Samples that are not scored follow their component through the folds."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from bench.cohort.manifest import scored_samples
+from bench.splits.folds import TEST, Splits
+
+
+def with_partial_samples(manifest: pl.DataFrame, splits: Splits) -> tuple[pl.DataFrame, Splits]:
+    """The scored samples and then the partial ones that may train, with splits that admit them.
+
+    A partial sample trains only where its component does. A component without a scored sample is
+    in no training part, so its samples never train.
+    """
+    scored = scored_samples(manifest)
+    hosts = _hosts(scored)
+    partial = manifest.filter(pl.col("component").is_in(list(hosts)), status="partial").sort(
+        "sample"
+    )
+    followed = np.array([hosts[component] for component in partial["component"]], np.int64)
+    return scored.vstack(partial), replace(splits, hosts=followed)
+
+
+def unseen_folds(manifest: pl.DataFrame, splits: Splits, samples: pl.DataFrame) -> pl.DataFrame:
+    """For each of `samples` and each repeat, a `fold` whose model never saw its component."""
+    hosts, testing = _hosts(scored_samples(manifest)), (splits.roles == TEST).argmax(1)
+    places = [
+        (repeat, int(folds[hosts[component]]) if component in hosts else 0, sample)
+        for repeat, folds in enumerate(testing)
+        for sample, component in samples.select("sample", "component").iter_rows()
+    ]
+    schema = {"repeat": pl.Int64, "fold": pl.Int64, "sample": pl.String}
+    return pl.DataFrame(places, schema=schema, orient="row")
+
+
+def _hosts(scored: pl.DataFrame) -> dict[str, int]:
+    """One scored row of each component."""
+    return {component: row for row, component in enumerate(scored["component"])}

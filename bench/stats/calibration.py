@@ -1,0 +1,44 @@
+"""Scores of probabilities: calibration error, Brier and log-likelihood."""
+
+import numpy as np
+
+from bench.stats.arrays import Floats, Integers, ratio, tally
+
+ECE_BINS = 10
+SIMULATIONS = 200
+
+
+def probability_scores(
+    labels: Integers, probabilities: Floats, clusters: Integers, shares: Floats, weights: Floats
+) -> dict[str, Floats]:
+    """A sample counts for its `shares` times its cluster's entry in a row of `weights`."""
+    count = weights.shape[1]
+    total = weights @ np.bincount(clusters, shares, minlength=count)
+
+    def mean(values: Floats) -> Floats:
+        return ratio(weights @ np.bincount(clusters, shares * values, minlength=count), total)
+
+    truth = labels[:, None] == np.arange(probabilities.shape[1])
+    confidence = probabilities.max(1)
+    surprise = (probabilities.argmax(1) == labels) - confidence
+    gaps = weights @ tally(clusters, _bins(confidence), (count, ECE_BINS), shares * surprise)
+    return {
+        "ece": ratio(np.abs(gaps).sum(1), total),
+        "brier": mean(((probabilities - truth) ** 2).sum(1)),
+        "nll": mean(-np.log(np.maximum(probabilities[truth], np.finfo(np.float64).eps))),
+    }
+
+
+def perfect_ece(probabilities: Floats, seed: int) -> float:
+    """The mean ECE if labels were drawn from `probabilities [repeats, samples, classes]`."""
+    random, gaps = np.random.default_rng(seed), []
+    for confidence in probabilities.max(-1):
+        in_bin = (_bins(confidence)[:, None] == np.arange(ECE_BINS)).astype(np.float64)
+        for _ in range(SIMULATIONS // 20):
+            right = random.random((20, len(confidence))) < confidence
+            gaps.append(np.abs((right - confidence) @ in_bin).sum(1) / len(confidence))
+    return float(np.mean(gaps))
+
+
+def _bins(confidence: Floats) -> Integers:
+    return np.searchsorted(np.arange(1, ECE_BINS) / ECE_BINS, confidence)

@@ -1,0 +1,117 @@
+"""Comparisons, robustness and explanations of rows that are on the board."""
+
+from collections.abc import Callable
+from itertools import combinations
+from pathlib import Path
+
+import polars as pl
+
+from bench.board.consistency import cluster_means, focus_consistency
+from bench.board.differences import compare, perturbation_effects
+from bench.board.schema import Rows
+from bench.compute.frames import read_frame
+from bench.evaluation.results import FOCUS
+from bench.spec.errors import SettingsError
+from bench.spec.params import Cohort
+from bench.spec.procedures import SELECTOR
+from bench.stats.catalogue import check_metric
+from bench.workspace.layout import Workspace
+from bench.workspace.registry import Registration, Registry
+from bench.workspace.rollback import register_and_run, sole_writer
+from bench.workspace.standings import Standings
+
+
+def comparisons(workspace: Workspace, names: list[str], metrics: list[str], weight: str) -> Rows:
+    """Every pair of `names`, or with none the family declared in params.yaml."""
+    params = workspace.params()
+    metrics = _checked(metrics, params.cohort)
+    pairs = list(combinations(dict.fromkeys(names), 2)) if names else params.statistics.comparisons
+    if not pairs:
+        raise SettingsError(
+            "Give two or more different names, or list pairs under statistics.comparisons in "
+            "params.yaml, as in [[a, b], [a, c]]."
+        )
+    standings = Standings(workspace)
+    predictions = {name: standings.predictions(name) for pair in pairs for name in pair}
+    return compare(predictions, pairs, metrics, standings.resampler, weight)
+
+
+def perturbations(workspace: Workspace, name: str, metrics: list[str]) -> Rows:
+    metrics = _checked(metrics, workspace.params().cohort)
+    if name == SELECTOR:
+        _request(workspace, "robustness", [])  # its choices must be up to date first
+        slugs = list(Standings(workspace).sources(name))
+    else:
+        slugs = [Registry.load(workspace).find(name)]
+    _request(workspace, "robustness", slugs)
+    standings = Standings(workspace)
+    perturbed = _gathered(standings, name, lambda slug: workspace.robustness / f"{slug}.parquet")
+    return perturbation_effects(
+        standings.predictions(name), perturbed, metrics, standings.resampler
+    )
+
+
+def focus(workspace: Workspace, name: str) -> Rows:
+    standings = Standings(workspace)
+    files = {slug: workspace.predictions / slug / FOCUS for slug in standings.sources(name)}
+    if not all(file.exists() for file in files.values()):
+        return []
+    predictions, params = _gathered(standings, name, files.__getitem__), standings.params
+    ordered = not params.cohort.nominal
+    return focus_consistency(predictions, standings.audited.manifest, params.statistics, ordered)
+
+
+def explanation(workspace: Workspace, name: str) -> tuple[Rows, Path]:
+    """The measurements, and the folder of maps."""
+    if name == SELECTOR:
+        raise SettingsError(
+            "The selector is another model in each fold, so no one map explains it. "
+            "Name a candidate; `bench show selector` lists its choices."
+        )
+    slug = Registry.load(workspace).find(name)
+    _request(workspace, "explain", [slug])
+    params, table = workspace.params(), read_frame(workspace.explained_samples(slug))
+    measures = [column for column, kind in table.schema.items() if kind == pl.Float64]
+    if params.cohort.nominal:
+        measures.remove("score_change_without_dab")
+    return cluster_means(table, measures, params.statistics), workspace.explanations / slug
+
+
+def _checked(metrics: list[str], cohort: Cohort) -> list[str]:
+    metrics = [name.strip() for given in metrics for name in given.split(",")]
+    for metric in metrics:
+        check_metric(metric, cohort.nominal)
+    return list(dict.fromkeys(metrics)) or [cohort.main_metric]
+
+
+def _gathered(standings: Standings, name: str, file_of: Callable[[str], Path]) -> pl.DataFrame:
+    """A candidate's table, or for the selector each fold's rows from its choice's."""
+    parts = []
+    for slug, folds in standings.sources(name).items():
+        table = read_frame(file_of(slug))
+        parts += [table.filter(**fold) if fold else table for fold in folds]
+    return pl.concat(parts)
+
+
+def _request(workspace: Workspace, analysis: str, slugs: list[str]) -> None:
+    """Makes the analysis a stage of these candidates, and brings it up to date."""
+    with sole_writer(workspace):
+        registry = Registry.load(workspace)
+        for each in map(registry.candidates.__getitem__, slugs):
+            _refuse_unsuited(each, analysis)
+            each.analyses = sorted({*each.analyses, analysis})
+        register_and_run(workspace, registry, "board", *(f"{analysis}@{slug}" for slug in slugs))
+
+
+def _refuse_unsuited(candidate: Registration, analysis: str) -> None:
+    if "features" in candidate.definition["encoder"]:
+        other = " `--section focus` needs none." * (analysis == "robustness")
+        raise SettingsError(
+            f'"{candidate.name}" has imported features, so its images cannot be perturbed. '
+            f"Submit it with an encoder.{other}"
+        )
+    if analysis == "explain" and candidate.definition["view"]["name"] == "whole":
+        raise SettingsError(
+            f'"{candidate.name}" sees the whole field, so it has no tiles to map. '
+            "Name a candidate with `view: tiles`."
+        )

@@ -1,0 +1,49 @@
+"""One registered candidate as the inventory describes it, with its features and its results."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bench.compute.files import digest, read_json
+from bench.evaluation.results import MODELS, Results
+from bench.features.bags import Bags, WholeAndTiles
+from bench.features.store import FeatureStore
+from bench.spec.candidate import Candidate
+from bench.workspace.layout import Workspace
+
+if TYPE_CHECKING:
+    from bench.evaluation.fold_models import FoldModels
+
+
+class Run:
+    def __init__(self, workspace: Workspace, slug: str) -> None:
+        self._workspace = workspace
+        self.told = read_json(workspace.stage_settings(f"evaluate/{slug}"))
+        self.candidate = Candidate.model_validate(self.told["candidate"])
+        self.classes: int = len(self.told["classes"])
+        self.results = Results(workspace.predictions / slug)
+
+    def stores(self, perturbation: str | None = None) -> list[FeatureStore]:
+        """The whole field's first, where there are two."""
+        return [
+            FeatureStore(self._workspace.feature_folder(slug, perturbation))
+            for slug in self.told["features"]
+        ]
+
+    def bags(self, samples: Sequence[str], perturbation: str | None = None) -> Bags:
+        parts = [store.bags(samples) for store in self.stores(perturbation)]
+        return parts[0] if len(parts) == 1 else WholeAndTiles(*parts)
+
+    def input_hashes(self, split_hash: str) -> dict[str, str]:
+        """Results whose record has other hashes are out of date."""
+        return {
+            "split_hash": split_hash,
+            "features_hash": digest([store.fingerprint() for store in self.stores()]),
+            "settings_hash": digest(self.told),
+        }
+
+    @cached_property
+    def models(self) -> "FoldModels":
+        from bench.evaluation.fold_models import FoldModels, head_of
+
+        return FoldModels.load(self.results.folder / MODELS, head_of(self.candidate, self.classes))

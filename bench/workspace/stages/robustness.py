@@ -1,0 +1,22 @@
+"""The robustness stage: each perturbed image, scored by the fold models that never saw it."""
+
+from functools import partial
+
+import polars as pl
+
+from bench.evaluation.results import write_traced
+from bench.images.perturbations import PERTURBATIONS
+from bench.workspace.layout import Workspace
+from bench.workspace.runs import Run
+
+
+def run(workspace: Workspace, slug: str) -> None:
+    job = Run(workspace, slug)
+    table = pl.concat(predict_perturbed(job, name) for name in PERTURBATIONS)
+    write_traced(workspace.robustness / f"{slug}.parquet", table, job.results.record)
+
+
+def predict_perturbed(job: Run, perturbation: str) -> pl.DataFrame:
+    places = job.results.predictions.select("repeat", "fold", "sample", "patient", "label")
+    table = job.models.predict(places, partial(job.bags, perturbation=perturbation))
+    return table.with_columns(perturbation=pl.lit(perturbation))

@@ -1,0 +1,142 @@
+"""`bench verify`: works every stored number out again from the files beneath it."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bench.board.building import build_tables, headline_metrics
+from bench.board.reading import Board
+from bench.compute.files import read_json
+from bench.compute.frames import matrix, read_frame
+from bench.compute.progress import track
+from bench.evaluation import results
+from bench.evaluation.candidate import with_calibration
+from bench.spec.errors import BenchError
+from bench.splits.checks import Check, verdict
+from bench.stats.confusion import CONFUSION_METRICS, Confusion, confusion_counts
+from bench.workspace.freshness import changes_since
+from bench.workspace.layout import Workspace
+from bench.workspace.runs import Run
+from bench.workspace.stages.board import procedure_tables
+from bench.workspace.stages.splits import audit_stored
+from bench.workspace.standings import Standings
+
+_KEY = ["repeat", "fold", "sample"]
+
+
+def verify(workspace: Workspace) -> list[Check]:
+    leaks = [check.check for check in audit_stored(workspace) if check.status == "fail"]
+    checks = [verdict("audit", "fail", leaks, "see `bench audit`", "the stored splits pass")]
+    if leaks:
+        return checks
+    board = Board(workspace.board)
+    changes = list(changes_since(workspace, board.facts))
+    checks.append(verdict("current", "fail", changes, "changed since", "the inputs are unchanged"))
+    standings, splits = Standings(workspace, remember=False), read_frame(workspace.splits)
+    labelled = splits.join(standings.audited.samples.select("sample", "patient", "label"), "sample")
+    tests: dict[str, tuple[Callable[[Run], bool], str]] = {
+        "provenance": (_traced, "each file carries its split hash and record"),
+        "coverage": (
+            lambda run: _covers(run, labelled),
+            "each hard sample is predicted once in each repeat, in its test fold",
+        ),
+        "features": (
+            lambda run: all(store.is_intact() for store in run.stores()),
+            "each shard has the hash in its name",
+        ),
+        "models": (_models_agree, "the fold models give the stored predictions"),
+        "inner_scores": (_inner_scores_agree, "the inner predictions give the chosen scores"),
+        "calibration": (_calibration_agrees, "the inner predictions give the temperatures"),
+    }
+    failed: dict[str, list[str]] = {name: [] for name in tests}
+    for slug, run in track(standings.runs.items(), len(standings.runs), "Verifying"):
+        for name, (test, _) in tests.items():
+            if not _passes(test, run):
+                failed[name].append(standings.registry.candidates[slug].name)
+    checks += [verdict(name, "fail", failed[name], "wrong in", tests[name][1]) for name in tests]
+    try:
+        differing = list(_board_differences(workspace, standings, board))
+    except BenchError as error:
+        differing = [str(error)]
+    clean = "the predictions give every number on the board"
+    return [*checks, verdict("board", "fail", differing, "differs in", clean)]
+
+
+def _passes(test: Callable[[Run], bool], run: Run) -> bool:
+    try:
+        return test(run)
+    # A damaged file can fail in any way, and each is a finding.
+    except Exception:
+        return False
+
+
+def _traced(run: Run) -> bool:
+    files = run.results.folder.glob("*.parquet")
+    notes = [pl.read_parquet_metadata(file.read_bytes()) for file in files]
+    return all(json.loads(note["provenance"]) == run.results.record for note in notes)
+
+
+def _covers(run: Run, labelled: pl.DataFrame) -> bool:
+    inner = read_frame(run.results.folder / results.INNER_PREDICTIONS)
+    for table, role, more in (
+        (run.results.predictions, "test", []),
+        (inner, "train", ["inner_fold"]),
+    ):
+        columns = [*_KEY, "patient", "label", *more]
+        if not table[columns].sort(_KEY).equals(labelled.filter(role=role)[columns].sort(_KEY)):
+            return False
+    return True
+
+
+def _models_agree(run: Run) -> bool:
+    stored = run.results.predictions.sort(_KEY)
+    again = run.models.predict(stored[_KEY], run.bags)
+    close = [np.allclose(matrix(stored[c]), matrix(again[c])) for c in ("probabilities", "logits")]
+    same = stored["predicted"].equals(again["predicted"])
+    return all(close) and same and np.allclose(stored["score"], again["score"])
+
+
+def _inner_scores_agree(run: Run) -> bool:
+    inner = read_frame(run.results.folder / results.INNER_PREDICTIONS)
+    for (repeat, fold), tried in run.results.inner_scores.group_by("repeat", "fold"):
+        parts = inner.filter(repeat=repeat, fold=fold).partition_by("inner_fold")
+        pairs = [(part["label"].to_numpy(), part["predicted"].to_numpy()) for part in parts]
+        confusion = Confusion(np.stack([confusion_counts(*pair, run.classes) for pair in pairs]))
+        again = [CONFUSION_METRICS[m](confusion).mean() for m in (run.told["metric"], "macro_f1")]
+        [chosen] = tried.filter("chosen").select("score", "macro_f1").rows()
+        if not np.allclose(chosen, again) or chosen != max(tried["score", "macro_f1"].rows()):
+            return False
+    return True
+
+
+def _calibration_agrees(run: Run) -> bool:
+    stored = run.results.predictions
+    inner = read_frame(run.results.folder / results.INNER_PREDICTIONS)
+    again = with_calibration(stored, inner, run.models.head.link)
+    return np.allclose(matrix(stored["calibrated"]), matrix(again["calibrated"]), atol=1e-4)
+
+
+def _board_differences(workspace: Workspace, standings: Standings, board: Board) -> Iterator[str]:
+    tables, procedures = build_tables(standings.candidates, standings.resampler, standings.params)
+    for table, rows in tables.items():
+        if not _same(rows, board.table(table)):
+            yield table
+    if not _same(headline_metrics(tables, board.facts), read_json(workspace.metrics)):
+        yield workspace.metrics.name
+    for file, frame in procedure_tables(workspace, procedures).items():
+        if not (file.exists() and frame.equals(read_frame(file))):
+            yield file.name
+
+
+def _same(ours: Any, stored: Any) -> bool:
+    if isinstance(ours, list):
+        return len(ours) == len(stored) and all(map(_same, ours, stored))
+    if isinstance(ours, dict) and isinstance(stored, dict):
+        return all(_same(ours.get(key), stored.get(key)) for key in ours | stored)
+    if isinstance(ours, float) and isinstance(stored, float):
+        return math.isclose(ours, stored, abs_tol=1e-9)
+    return ours == stored
