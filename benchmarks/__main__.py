@@ -6,6 +6,8 @@ from pkgutil import resolve_name
 # Commands go first: a child process starts out counting its parent's memory as its own.
 BENCHMARKS = {
     "commands": "benchmarks.commands:commands",
+    "study": "benchmarks.study:study",
+    "attention": "benchmarks.attention:attention",
     "adamw": "benchmarks.heads:adamw",
     "exact": "benchmarks.heads:exact",
     "bootstrap": "benchmarks.bootstrap:bootstrap",

@@ -14,17 +14,29 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "candidate.yaml"
 
 
 def commands() -> Iterator[str]:
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as folder:
 
-        def seconds(*command: str | Path, runs: int = 1) -> str:
-            options = {"cwd": folder, "env": os.environ | {"PATH": path}, "capture_output": True}
-            return f"{timed(lambda: subprocess.run(command, check=True, **options), runs)[0]:.2f} s"
+        def row(*command: str | Path, runs: int = 1, note: str = "") -> str:
+            seconds, _ = timed(lambda: run(Path(folder), *command), runs)
+            words = " ".join(Path(word).name or "DIR" for word in command)
+            return f"| `{words}`{note} | {seconds:.2f} s |"
 
-        yield f"| `bench init` | {seconds('bench', 'init', '.')} |"
-        first = seconds("dvc", "repro")
+        yield row("bench", "init", ".")
+        yield row("dvc", "repro", note=", the first")
         peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-        yield f"| first `dvc repro` | {first}, {peak:.2f} GB in the largest process |"
-        yield f"| `dvc repro` with nothing to do | {seconds('dvc', 'repro', runs=3)} |"
-        yield f"| `bench submit examples/candidate.yaml` | {seconds('bench', 'submit', EXAMPLE)} |"
-        yield f"| `bench leaderboard` | {seconds('bench', 'leaderboard', runs=9)} |"
+        yield f"| its largest process | {peak:.2f} GB |"
+        yield row("dvc", "repro", runs=3, note=", with nothing to do")
+        yield row("bench", "submit", EXAMPLE)
+        yield row("bench", "leaderboard", runs=9)
+        yield row("bench", "compare", "selector", "resnet18-tiles-odds", runs=3)
+        yield row("bench", "verify")
+        yield row("bench", "robustness", "resnet18-whole-coral")
+
+
+def run(folder: Path, *command: str | Path) -> str:
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    variables = os.environ | {"PATH": path}
+    result = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+    if result.returncode:
+        raise RuntimeError(result.stdout + result.stderr)
+    return result.stdout

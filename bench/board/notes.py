@@ -16,7 +16,7 @@ def heading(facts: dict[str, Any], weight: str = "sample") -> str:
         f"{facts['cohort']}: {counted(facts['samples'], 'sample')}, "
         f"{counted(facts['patients'], 'patient')}, "
         f"{protocol['repeats']}×{protocol['outer_folds']}×{protocol['inner_folds']} nested folds"
-        + "; each patient weighs the same"
+        + "; patients weigh alike"
         * (weight == "patient")
     )
 

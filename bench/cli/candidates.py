@@ -54,11 +54,10 @@ def candidates(format: FormatOption = Format.table) -> None:
         }
         for each in Registry.load(open_workspace()).candidates.values()
     ]
-    columns = ["name", "encoder", "view", "pooling", "head", "solver", "status"]
-    if format.for_people:  # names need the width more than a column of equal values does
-        needed = [c for c in columns[1:] if len({row[c] for row in rows}) > 1 or c == "head"]
-        columns = ["name", *needed] if len(rows) > 1 else columns
-    print_rows(rows, format, columns if format.for_people else [*columns, "labels", "grid"])
+    columns = ["name", "encoder", "view", "head", "status"]
+    if format != Format.table:  # on a terminal, names need the width
+        columns += ["pooling", "labels", "solver", "grid"]
+    print_rows(rows, format, columns)
 
 
 def encoders(format: FormatOption = Format.table) -> None:
@@ -73,5 +72,5 @@ def encoders(format: FormatOption = Format.table) -> None:
     columns = ["name", "width", "gated", "met_real_weights", "licence"]
     pin = [] if format.for_people else ["training_data", "repository", "revision", "sha256"]
     print_rows(rows, format, columns + pin)
-    untried = "Records that have never met their real weights were tested on their shapes alone."
+    untried = "A record that has never met its real weights was tested on its layout alone."
     print_paragraph(["", untried, "Also any timm:<model>, or {features: FOLDER}."], format)

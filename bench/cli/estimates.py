@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from bench.board.schema import Rows
-from bench.cli.output import show
 
 
 class Weight(StrEnum):
@@ -32,4 +31,4 @@ def with_intervals(rows: Rows, facts: dict[str, Any]) -> Rows:
 
 
 def _interval(row: dict[str, Any]) -> str:
-    return "" if row["low"] is None else f"{show(row['low'])} to {show(row['high'])}"
+    return "" if row["low"] is None else f"{row['low']:.3f} to {row['high']:.3f}"

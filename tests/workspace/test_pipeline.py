@@ -44,9 +44,7 @@ def test_one_replaced_image_is_the_only_one_encoded_again(pictured, tmp_path):
     provenance = {
         r["key"]: r["value"] for r in pictured.rows("show", "tiny", "--section", "provenance")
     }
-    assert (
-        len(provenance["features.timm-test_resnet-r160_in1k-whole.encoder.weights.revision"]) == 40
-    )
+    assert len(provenance["features.encoder.weights.revision"]) == 40
 
     noise_image(tmp_path / "images/3, a+é.png", 99)
     assert "out of date" in pictured.bench("leaderboard").stdout

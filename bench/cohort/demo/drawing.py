@@ -51,14 +51,15 @@ def draw_field(picture: Picture) -> Image.Image:
             centre += axis * random.normal(0, 1.8)
             axis *= np.exp(1j * random.normal(0, 0.15)) * scale * random.uniform(4.5, 6.5)
             in_run = start <= at < start + picture.count
-            blue.nucleus(centre, axis, 0.25 if in_run else random.uniform(0.5, 0.8))
+            # Alike under brown and elsewhere, so that nothing but DAB shows the run.
+            blue.nucleus(centre, axis, random.uniform(0.4, 0.65))
             if in_run:
                 brown.nucleus(centre, axis, random.uniform(0.65, 1))
             elif random.random() < scatter:  # normal p53 stains a few nuclei, weakly
                 brown.nucleus(centre, axis, random.uniform(0.1, 0.45))
 
     density = np.zeros((HEIGHT, WIDTH, 3), np.float32)
-    for stain, colour, strength in ((blue, HAEMATOXYLIN, 1.5), (brown, DAB, 2.1)):
+    for stain, colour, strength in ((blue, HAEMATOXYLIN, 1.5), (brown, DAB, 2.3)):
         cast = colour * patient.uniform(0.94, 1.06, 3) * strength * patient.uniform(0.7, 1.25)
         grain = 1 + 0.16 * random.standard_normal((HEIGHT, WIDTH), np.float32)
         density += stain.density(grain, 0.5 + picture.defocus)[..., None] * cast.astype(np.float32)

@@ -41,10 +41,10 @@ def run(workspace: Workspace, slug: str) -> None:
     if len(focus):
         tables[results.FOCUS] = models.predict(unseen_folds(manifest, splits, focus), job.bags)
 
-    stores = zip(job.told["features"], job.stores(), strict=True)
+    made = [store.record() for store in job.stores()]
     record = {
         "candidate": job.told["candidate"],
-        "features": {name: store.record() for name, store in stores},
+        "features": made[0] if len(made) == 1 else {"whole": made[0], "tiles": made[1]},
         "complexity": complexity_of(candidate, indexes)._asdict(),
         "fits": evaluation.fits,
         "unconverged": evaluation.unconverged,

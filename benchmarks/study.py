@@ -1,0 +1,76 @@
+"""The p53 study's pool through `bench submit`, on placeholder features of the true widths."""
+
+import csv
+import json
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from bench.cohort.demo.plan import plan_cohort
+from bench.features.catalogue import ENCODERS
+from bench.workspace.pools import POOLS
+from benchmarks.commands import run
+from benchmarks.timing import timed
+
+REAL_NAMES = Path(__file__).parents[2] / "shared" / "data" / "tp53" / "file_names.csv"
+TILES = 4
+
+
+def study() -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        files = placeholder_study(folder)
+        for title, attention in (("24 pipelines without attention", False), ("the other 2", True)):
+            chosen = [file for file in files if ("attention" in file.name) == attention]
+            seconds, _ = timed(lambda chosen=chosen: run(folder, "bench", "submit", *chosen))
+            yield f"| `bench submit` of {title} | {seconds:.0f} s |"
+        run(folder, "bench", "verify")
+
+
+def placeholder_study(folder: Path, **attention: object) -> list[Path]:
+    """A workspace under the TP53 names (the demo's, if those are absent), and the pool's files.
+
+    `attention` overrides settings of the two attention pipelines.
+    """
+    names = [picture.name for picture in plan_cohort(0)]
+    if REAL_NAMES.exists():
+        names = [row["filename"] for row in csv.DictReader(REAL_NAMES.read_text().splitlines())]
+    random = np.random.default_rng(0)
+    (folder / "images").mkdir()
+    for name in names:
+        Image.fromarray(random.integers(0, 256, (32, 32, 3), np.uint8)).save(
+            folder / "images" / name
+        )
+    run(folder, "bench", "init", ".", "--recipe", "tp53", "--root", "images", "--pool", "none")
+    run(folder, "dvc", "repro", "splits")
+    sql = "SELECT sample, coalesce(list_avg(allowed), 1) AS size FROM manifest WHERE status != 'excluded'"
+    sizes = json.loads(run(folder, "bench", "query", sql, "--format", "json"))
+
+    def placeholders(encoder: str, view: str) -> str:
+        features = folder / f"{encoder}-{view}"
+        if not features.exists():
+            features.mkdir()
+            signal = 0.08 * random.normal(size=ENCODERS[encoder].width)
+            for row in sizes:
+                bag = random.normal(
+                    row["size"] * signal, 1, (TILES if view == "tiles" else 1, len(signal))
+                )
+                np.save(features / f"{row['sample']}.npy", bag.astype(np.float32))
+        return features.name
+
+    files = []
+    for definition in POOLS["p53-study"]:
+        encoder, views = definition["encoder"], definition["view"].split("+")
+        if encoder in ENCODERS:
+            folders = {view: placeholders(encoder, view) for view in views}
+            definition = definition | {
+                "encoder": {"features": folders.get(definition["view"], folders)}
+            }
+        files.append(folder / f"{definition['name']}.yaml")
+        files[-1].write_text(
+            json.dumps(definition | (attention if "pooling" in definition else {}))
+        )
+    return files
