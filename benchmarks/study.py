@@ -30,10 +30,10 @@ def study() -> Iterator[str]:
         run(folder, "bench", "verify")
 
 
-def placeholder_study(folder: Path, **attention: object) -> list[Path]:
+def placeholder_study(folder: Path, **overrides: object) -> list[Path]:
     """A workspace under the TP53 names (the demo's, if those are absent), and the pool's files.
 
-    `attention` overrides settings of the two attention pipelines.
+    `overrides` replaces settings of every pipeline.
     """
     names = [picture.name for picture in plan_cohort(0)]
     if REAL_NAMES.exists():
@@ -46,7 +46,8 @@ def placeholder_study(folder: Path, **attention: object) -> list[Path]:
         )
     run(folder, "bench", "init", ".", "--recipe", "tp53", "--root", "images", "--pool", "none")
     run(folder, "dvc", "repro", "splits")
-    sql = "SELECT sample, coalesce(list_avg(allowed), 1) AS size FROM manifest WHERE status != 'excluded'"
+    size = "coalesce(list_avg(allowed), 1) AS size"
+    sql = f"SELECT sample, {size} FROM manifest WHERE status != 'excluded'"
     sizes = json.loads(run(folder, "bench", "query", sql, "--format", "json"))
 
     def placeholders(encoder: str, view: str) -> str:
@@ -70,7 +71,5 @@ def placeholder_study(folder: Path, **attention: object) -> list[Path]:
                 "encoder": {"features": folders.get(definition["view"], folders)}
             }
         files.append(folder / f"{definition['name']}.yaml")
-        files[-1].write_text(
-            json.dumps(definition | (attention if "pooling" in definition else {}))
-        )
+        files[-1].write_text(json.dumps(definition | overrides))
     return files

@@ -71,7 +71,7 @@ class Workspace:
         return self.explanations / slug / "samples.parquet"
 
     def locate(self, stored: str) -> Path:
-        return self.root / Path(stored).expanduser()
+        return Path(os.path.normpath(self.root / Path(stored).expanduser()))
 
     def stored_path(self, path: Path) -> str:
         """Relative to the workspace, so that both can move; unless it is outside and absolute."""

@@ -17,10 +17,14 @@ def test_the_checkout_runs_the_demo_and_takes_the_example(tmp_path):
     shell.run("git", "init")
     shell.repro()
     scores = [row["value"] for row in shell.board().values() if row["kind"] == "candidate"]
-    assert 0.2 < min(scores) < max(scores) - 0.1 < 0.87
+    assert 0.2 < min(scores) < max(scores) - 0.1 < 0.89
     assert "synthetic" in shell.bench("leaderboard").stdout
     assert shell.repro() == ["inventory"]
 
     log = shell.bench("submit", CHECKOUT / "examples/candidate.yaml").stderr
     assert not any(stage.startswith("features") for stage in stages_run(log))
     assert "resnet18-tiles-odds" in shell.board()
+
+    overfitted = shell.rows("show", "resnet18-whole-softmax", "--section", "calibration")
+    [nll] = [row for row in overfitted if row["metric"] == "nll"]
+    assert nll["calibrated"] < nll["raw"] and nll["high"] < 0

@@ -96,3 +96,15 @@ def test_every_problem_is_listed_at_once():
     heading, *lines = str(caught.value).splitlines()
     assert heading == "6 problems:"
     assert [line.split(":")[0][-1] for line in lines] == list("223445")
+
+
+@pytest.mark.parametrize("patient", ["#N/A", "#REF!", "-", "?", "n/a", "Unknown"])
+def test_a_placeholder_is_no_patient(patient):
+    with pytest.raises(BenchError, match="the patient is missing"):
+        build_manifest([row("2", patient)], SIZES)
+
+
+def test_an_empty_canonical_beside_a_true_one_is_ambiguous():
+    rows = [row("2", "a", field="F", canonical="yes"), row("3", "a", field="F")]
+    with pytest.raises(BenchError, match="row 3: canonical is empty"):
+        build_manifest(rows, SIZES)

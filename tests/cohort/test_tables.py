@@ -1,6 +1,8 @@
 import pytest
+import xlsxwriter
 
 from bench.cohort.own_table import table_rows
+from bench.cohort.rows import Row
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.params import Cohort
 
@@ -57,6 +59,8 @@ def test_columns_can_have_other_headers(tmp_path):
         (CLEAN.replace("label", "label,Label"), BenchError, "two columns"),
         (CLEAN.replace("a/2", "a,2"), BenchError, "row 3: there are more cells"),
         (CLEAN.replace("1e5", '"1e5'), BenchError, "row 3: a quote is not closed"),
+        (CLEAN.replace("007", '"').replace("1e5", '"'), BenchError, "row 2: a quote is not closed"),
+        ('path,patient,label,notes\na,p,G1,"5 mm\nb,q,G2', BenchError, "row 2: a quote is not"),
         ("path,patient,label\n", BenchError, "no rows"),
         ("", SettingsError, "empty"),
     ],
@@ -64,3 +68,24 @@ def test_columns_can_have_other_headers(tmp_path):
 def test_an_unclear_table_is_refused_with_the_cause(tmp_path, content, error, message):
     with pytest.raises(error, match=message):
         read(tmp_path, content)
+
+
+def test_valid_utf8_is_never_taken_for_windows_text(tmp_path):
+    assert read(tmp_path, "sample,patient,label\ns,p,≥81\n")[0].label == "≥81"
+
+
+def test_a_workbook_is_read_from_its_one_visible_table(tmp_path):
+    def workbook(hide):
+        with xlsxwriter.Workbook(tmp_path / "labels.xlsx") as book:
+            book.add_worksheet("About").write(0, 0, "Notes")
+            for name, label in (("Old", 1), ("New", 2)):
+                sheet = book.add_worksheet(name)
+                sheet.write_row(1, 0, ["sample", "patient", "label"])
+                sheet.write_row(2, 0, ["007", 12, label])
+            if hide:
+                book.get_worksheet_by_name("Old").hide()
+        return table_rows(tmp_path / "labels.xlsx", Cohort(table="t", classes=["1", "2"]))
+
+    assert workbook(hide=True) == [Row("labels.xlsx, row 3", "007", patient="12", label="2")]
+    with pytest.raises(BenchError, match="sheets Old, New"):
+        workbook(hide=False)

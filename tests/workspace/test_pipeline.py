@@ -161,3 +161,30 @@ def test_init_keeps_an_existing_workspace_and_reports_nothing(tmp_path):
 def test_a_wrong_init_leaves_nothing_behind(tmp_path, options, message):
     assert message in Shell(tmp_path).bench("init", "new", *options, status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_copied_project_reads_its_own_table(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/labels.csv").write_text("sample,patient,label\ns,p,A\n")
+    Shell(tmp_path / "a").bench("init", "study", "--table", "labels.csv", "--classes", "A,B")
+    copy = Shell(shutil.copytree(tmp_path / "a", tmp_path / "b") / "study")
+    copy.edit("../labels.csv", "p,A", "p,B")
+    copy.repro("manifest")
+    assert copy.query("SELECT label FROM manifest") == [{"label": 1}]
+
+
+def test_a_workspace_among_its_images_does_not_list_its_own_files(tmp_path):
+    noise_image(tmp_path / "OCP1_top_count12-20.png", 0)
+    noise_image(tmp_path / "OCP2_top_count12-20.png", 1)
+    (tmp_path / "patients.csv").write_text("ID;age\nocp1;60\nOCP61;70\n")
+    shell, patients = Shell(tmp_path), ("--patients", "patients.csv", "--column", "patient=ID")
+    shell.bench("init", ".", "--recipe", "tp53", "--root", ".", "--pool", "none", *patients)
+    shell.repro("manifest")
+    rows = shell.query("SELECT patient, status, patient_listed, reason FROM manifest")
+    assert [list(row.values()) for row in rows] == [
+        ["OCP1", "hard", True, None],
+        ["OCP2", "hard", False, "its patient is not in the table of patients"],
+        ["OCP61", "excluded", True, "in the table of patients, but has no images"],
+    ]
+    (tmp_path / "candidate.yaml").write_text("name: a")
+    assert shell.repro("manifest") == ["inventory"]

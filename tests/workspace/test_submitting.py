@@ -104,3 +104,17 @@ def test_two_submits_at_once_take_turns(evaluated):
     for process in [evaluated.start("bench", "submit", file) for file in files]:
         assert process.communicate() and process.returncode == 0
     assert set(evaluated.board()) == {"selector", "strong", "weak", "coral", "corn"}
+
+
+def test_a_killed_submit_is_not_undone_over_a_newer_registry(evaluated):
+    interrupt_submit(evaluated, os.killpg, signal.SIGKILL)
+    evaluated.edit("leaderboard/registry.json", '"submitted_as": "late"', '"submitted_as": "other"')
+    assert evaluated.rows("candidates")[-1]["name"] == "other"
+
+
+def test_splits_left_by_a_failed_submit_mark_the_board(evaluated):
+    (evaluated.folder / "empty").mkdir()
+    evaluated.edit("labels.csv", "s.00,p0,G1", "s.00,p0,G2")
+    evaluated.bench("submit", evaluated.candidate("bad", features="empty"), status=1)
+    evaluated.edit("labels.csv", "s.00,p0,G2", "s.00,p0,G1")
+    assert "out of date" in evaluated.bench("leaderboard").stdout

@@ -1,0 +1,49 @@
+import pytest
+
+from bench.spec.candidate import Candidate
+from bench.spec.errors import SettingsError
+from bench.spec.matrix import expand_matrix
+from bench.spec.settings_file import check_settings
+
+
+def test_a_matrix_makes_one_named_candidate_for_each_combination():
+    matrix = {"encoder": ["resnet18", {"features": "runs/uni/"}], "head": ["softmax", "coral"]}
+    cells = expand_matrix({"name": "try", "solver": "adamw", "matrix": matrix}, "f")
+    names = ["try-resnet18-softmax", "try-resnet18-coral", "try-uni-softmax", "try-uni-coral"]
+    assert [cell["name"] for cell in cells] == names
+    assert cells[1] == {"name": names[1], "solver": "adamw", "encoder": "resnet18", "head": "coral"}
+    assert (
+        expand_matrix({"name": "{head} of {encoder}", "matrix": matrix}, "f")[0]["name"]
+        == "softmax of resnet18"
+    )
+    assert expand_matrix({"matrix": matrix}, "f")[0]["name"] == "resnet18-softmax"
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"matrix": ["softmax"]}, "give lists"),
+        ({"matrix": {"head": []}}, "give lists"),
+        ({"head": "corn", "matrix": {"head": ["coral"]}}, "once"),
+        ({"matrix": {key: list("abcdefghij") for key in "abcdefghi"}}, "the most is 1,000"),
+    ],
+)
+def test_a_wrong_matrix_is_refused(given, message):
+    with pytest.raises(SettingsError, match=message):
+        expand_matrix(given, "f")
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"pooling": "gated-attention"}, "gated-attention needs tiles"),
+        ({"pooling": "gated-attention", "view": "tiles", "solver": "exact"}, "cannot train"),
+        ({"encoder": {"features": "f"}, "view": "whole+tiles"}, "whole: FOLDER"),
+        ({"encoder": {"name": "hdab", "weights": "w"}}, "pretrained"),
+        ({"solver": {"epochs": 5}}, "exact has no option `epochs`"),
+        ({"view": {"size": 512}}, "whole has no option `size`"),
+    ],
+)
+def test_parts_that_do_not_fit_together_are_refused(given, message):
+    with pytest.raises(SettingsError, match=message):
+        check_settings({"name": "a", "encoder": "uni", "head": "coral"} | given, Candidate, "f")
