@@ -44,9 +44,10 @@ def fixed_entrant(candidate: StoredCandidate) -> Entrant:
             "leak; give true copies one `field`"
         )
     if record["overwrites"]:
+        times = counted(record["overwrites"], "time")
         flags.append(
-            f"its feature files were overwritten {counted(record['overwrites'], 'time')}, and the "
-            "selector cannot choose among the earlier ones"
+            f"its features or weights were overwritten {times}, and the selector cannot choose "
+            "among the earlier ones"
         )
     predictions = candidate.results.predictions
     return Entrant(candidate.name, "candidate", predictions, choices, record, flags)

@@ -19,7 +19,7 @@ TABLES = {
         "inner_score DOUBLE, test_score DOUBLE, temperature DOUBLE"
     ),
     "calibration": (
-        "name TEXT, metric TEXT, raw DOUBLE, calibrated DOUBLE, difference DOUBLE, "
+        "name TEXT, weight TEXT, metric TEXT, raw DOUBLE, calibrated DOUBLE, difference DOUBLE, "
         "low DOUBLE, high DOUBLE"
     ),
     "spread": "name TEXT, metric TEXT, across TEXT, mean DOUBLE, sd DOUBLE, min DOUBLE, max DOUBLE",

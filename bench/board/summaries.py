@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def summarise(entrant: Entrant, resampler: Resampler, params: Params) -> dict[st
             {"label": classes[label], "predicted": classes[predicted], "count": int(count)}
             for (label, predicted), count in np.ndenumerate(np.sum(by_repeat, axis=0))
         ],
-        "calibration": list(_calibration(scores["sample"], spread["perfect_ece"], level)),
+        "calibration": list(_calibration(scores, spread["perfect_ece"], level)),
         "folds": list(_folds(entrant, spread[cohort.main_metric][:, 1:])),
         "spread": [row for metric in metrics for row in _spread(metric, spread[metric])],
         "choices": [
@@ -64,13 +65,20 @@ def _counts(predictions: pl.DataFrame, classes: int) -> Floats:
     return confusion_counts(labels, predicted, classes)
 
 
-def _calibration(scores: Scores, floors: Floats, level: float) -> Iterator[dict[str, Any]]:
-    for metric in ("ece", "brier", "nll"):
-        raw, calibrated = scores[metric], scores[f"calibrated_{metric}"]
+def _calibration(
+    scores: dict[str, Scores], floors: Floats, level: float
+) -> Iterator[dict[str, Any]]:
+    for weight, metric in product(WEIGHTS, ("ece", "brier", "nll")):
+        raw, calibrated = scores[weight][metric], scores[weight][f"calibrated_{metric}"]
         difference, low, high, _ = estimate(calibrated - raw, level, ABSENT)
-        values = {"raw": float(raw[0]), "calibrated": float(calibrated[0])}
-        yield {"metric": metric, **values, "difference": difference, "low": low, "high": high}
-    yield {"metric": "perfect_ece", "raw": float(floors[0]), "calibrated": float(floors[1])}
+        values = {
+            "raw": float(raw[0]),
+            "calibrated": float(calibrated[0]),
+            "difference": difference,
+        }
+        yield {"weight": weight, "metric": metric, **values, "low": low, "high": high}
+    floor = {"raw": float(floors[0]), "calibrated": float(floors[1])}
+    yield {"weight": "sample", "metric": "perfect_ece", **floor}
 
 
 def _folds(entrant: Entrant, scores: Floats) -> Iterator[dict[str, Any]]:

@@ -41,7 +41,7 @@ def compare(
             for row in rows
         ]
     caveat = "Refitting adds noise that these p-values leave out, so they run small."
-    _print(workspace, [("Paired differences", rows)], format, caveat)
+    _print(workspace, [("Paired differences", rows)], format, caveat, weight=weight)
 
 
 def robustness(
@@ -76,12 +76,16 @@ def explain(name: str, format: FormatOption = Format.table) -> None:
 
 
 def _print(
-    workspace: Workspace, tables: list[tuple[str, Rows]], format: Format, *more: str
+    workspace: Workspace,
+    tables: list[tuple[str, Rows]],
+    format: Format,
+    *more: str,
+    weight: Weight = Weight.sample,
 ) -> None:
     from bench.board.reading import Board
 
     board = Board(workspace.board)
-    print_paragraph([*staleness(workspace, board), notes.heading(board.facts)], format)
+    print_paragraph([*staleness(workspace, board), notes.heading(board.facts, weight)], format)
     for title, rows in tables:
         print_paragraph(["", title], format)
         print_rows(with_intervals(rows, board.facts) if format.for_people else rows, format)

@@ -10,6 +10,7 @@ from bench.board.schema import Rows
 from bench.cli.estimates import Weight, WeightOption, with_intervals
 from bench.cli.opening import open_workspace, staleness
 from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
+from bench.spec.errors import SettingsError
 
 
 class Section(StrEnum):
@@ -33,6 +34,7 @@ TITLES = {
     Section.choices: "How often each choice was made",
     Section.provenance: "Provenance",
 }
+WEIGHTED = (Section.metrics, Section.classes, Section.calibration)
 
 
 def show(
@@ -46,11 +48,14 @@ def show(
     """Show one row of the board in full."""
     from bench.board.reading import Board
 
+    sections = list(WEIGHTED if weight == Weight.patient else Section)
+    if section and section not in sections:
+        raise SettingsError(f"--weight patient applies to {', '.join(WEIGHTED)}, not {section}.")
     workspace = open_workspace()
     board = Board(workspace.board)
     flags = [f"* {row['flag']}." for row in board.section(name, "flags")]
     print_paragraph(
-        [*staleness(workspace, board), name, notes.heading(board.facts), *flags], format
+        [*staleness(workspace, board), name, notes.heading(board.facts, weight), *flags], format
     )
 
     def rows_of(table: Section) -> Rows:
@@ -59,10 +64,8 @@ def show(
     if not format.for_people:
         print_rows(rows_of(section or Section.metrics), format)
         return
-    for each in [section] if section else Section:
+    for each in [section] if section else sections:
         rows, title = rows_of(each), TITLES[each]
-        if weight == Weight.patient and each in (Section.metrics, Section.classes):
-            title += "; each patient weighs the same"
         if each == Section.spread and not section:
             rows = [
                 row for row in rows if row["metric"] in (board.facts["main_metric"], "macro_f1")

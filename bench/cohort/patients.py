@@ -6,6 +6,7 @@ import polars as pl
 
 from bench.cohort.relations import patient_key, relation_keys
 from bench.cohort.tables import read_table
+from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
 
 NO_IMAGES = "in the table of patients, but has no images"
@@ -14,7 +15,9 @@ NOT_LISTED = "its patient is not in the table of patients"
 
 def read_patients(table: Path, cohort: Cohort) -> list[str]:
     rows = read_table(table, {"patient": cohort.columns.get("patient", "patient")}, ["patient"])
-    return sorted({row["patient"] for row in rows.values() if row})
+    if not (patients := {row["patient"] for row in rows.values() if row}):
+        raise BenchError(f"{table}: it lists no patients. Fill it in, or remove cohort.patients.")
+    return sorted(patients)
 
 
 def reconcile(manifest: pl.DataFrame, patients: list[str]) -> pl.DataFrame:

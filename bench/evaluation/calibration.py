@@ -10,7 +10,6 @@ import torch
 from bench.heads.links.base import Link
 from bench.stats.arrays import Floats, Integers
 
-# Where inner predictions are all right, or all noise, the best temperature is 0 or infinite.
 COLDEST, HOTTEST = 0.05, 1000.0
 
 
@@ -23,7 +22,9 @@ def fit_temperature(link: Link, logits: Floats, labels: Integers) -> float:
         tried = link.log_probabilities(columns / logs.exp()[:, None, None])
         best = int(tried[:, truth[0], truth[1]].sum(1).argmax())
         low, high = float(logs[max(best - 1, 0)]), float(logs[min(best + 1, 16)])
-    return math.exp(float(logs[best]))
+    temperature = math.exp(float(logs[best]))
+    # Predictions with no errors ask for 0, which would make a first error infinitely wrong.
+    return 1.0 if temperature < 1.001 * COLDEST else temperature
 
 
 def calibrate(link: Link, logits: Floats, temperatures: Floats) -> Floats:

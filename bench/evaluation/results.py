@@ -26,7 +26,10 @@ class Results:
     @cached_property
     def record(self) -> dict[str, Any]:
         """Provenance and fit counts. It is written last, so without it there are no results."""
-        return read_json(self.folder / RECORD) if (self.folder / RECORD).exists() else {}
+        try:
+            return read_json(self.folder / RECORD)
+        except (FileNotFoundError, ValueError):
+            return {}
 
     @cached_property
     def predictions(self) -> pl.DataFrame:

@@ -52,6 +52,12 @@ def update_encoded(store: FeatureStore, samples: pl.DataFrame, root: Path, recip
         record["perturbation"] = {"name": name, "method": version, **settings.model_dump()}
         title, change = f"{title}, {name}", partial(perturb, name=name, settings=settings)
     signature = digest(record | extractor.what_changes_features())
+    before, now = (
+        each.get("weights", {}).get("sha256")
+        for each in (store.record().get("encoder", {}), extractor.description())
+    )
+    if before not in (None, now) and store.keys():
+        store.count_overwrite()
     writer = store.writer({"encoder": extractor.description(), **record})
 
     keys, missing = {}, {}
@@ -69,7 +75,7 @@ def update_encoded(store: FeatureStore, samples: pl.DataFrame, root: Path, recip
         for path, entry in track(results, len(jobs), title):
             key, sha256 = jobs[path]
             if isinstance(entry, BenchError):
-                problems.append(f"{path}: {entry}. Replace the image, or remove its row.")
+                problems.append(f"{path}: {entry}. Replace what is at fault, or remove the row.")
             elif file_digest(path) != sha256:
                 problems.append(f"{path}: changed since the inventory. Run `dvc repro` again.")
             else:

@@ -64,5 +64,5 @@ def extract(
             if np.isfinite(bag).all():
                 yield path, Entry(bag, crops.corners, crops.little_tissue)
             else:
-                yield path, BenchError("gave features that are not finite")
+                yield path, BenchError("gave features that are not finite; check the weights")
     yield from failed

@@ -69,11 +69,15 @@ class FeatureStore:
         return dict(read_frame(self._index)["sample", "key"].rows()) if self._index.exists() else {}
 
     def overwrites(self) -> int:
-        """How often imported files have changed under samples that had features."""
+        """How often the imported files or the weights behind finished features have changed."""
         return read_json(self._overwrites) if self._overwrites.exists() else 0
 
     def count_overwrite(self) -> None:
         write_json(self._overwrites, self.overwrites() + 1)
+
+    def forget_samples(self) -> None:
+        self._index.unlink(missing_ok=True)
+        self._overwrites.unlink(missing_ok=True)
 
     def is_intact(self) -> bool:
         return all(_intact(self._folder / name) for name in set(read_frame(self._index)["shard"]))

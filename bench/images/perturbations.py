@@ -12,7 +12,7 @@ MASK_GREY = 128
 
 
 def scale_dab(stains: Stains, factor: float) -> Image.Image:
-    return stains.render(stains.density + (factor - 1) * stains.dab[..., None] * DAB)
+    return stains.render(stains.density + (factor - 1) * stains.due_to_dab())
 
 
 def _paint_tissue(stains: Stains, tissue: np.ndarray, rest: np.ndarray) -> Image.Image:

@@ -9,15 +9,13 @@ from functools import cached_property
 import numpy as np
 from PIL import Image
 
-from bench.images.tiles import tissue_mask
+from bench.images.tissue import glass_colour, tissue_mask
 from bench.spec.masks import Masks
 from bench.stats.arrays import Flags, Floats
 
 # Optical density in red, green and blue.
 HAEMATOXYLIN, DAB = np.array([[0.650, 0.704, 0.286], [0.268, 0.570, 0.776]], np.float32)
 _UNMIX = np.linalg.inv([HAEMATOXYLIN, DAB, np.cross(HAEMATOXYLIN, DAB)])
-# With less bare glass than this, its colour cannot be measured and white is assumed.
-LEAST_GLASS = 0.01
 
 
 class Stains:
@@ -31,11 +29,7 @@ class Stains:
 
     @cached_property
     def glass(self) -> Floats:
-        """The background's colour. A tinted one would otherwise read as stain."""
-        sample = self.pixels[::4, ::4].reshape(-1, 3)
-        bright = sample[sample.min(1) >= self._masks.white]
-        enough = len(bright) >= LEAST_GLASS * len(sample)
-        return (np.median(bright, axis=0) if enough else np.full(3, 255)).astype(np.float32)
+        return glass_colour(self.image)
 
     @cached_property
     def density(self) -> Floats:
@@ -53,6 +47,15 @@ class Stains:
     @cached_property
     def dab_mask(self) -> Flags:
         return self.tissue & (self.dab > self._masks.dab_threshold)
+
+    def due_to_dab(self) -> Floats:
+        """DAB's density, with its share of what neither stain explains.
+
+        Dark DAB strays from its vector, and without that share its removal would leave green.
+        """
+        blue, brown = self.haematoxylin[..., None], self.dab[..., None]
+        share = brown.clip(0) / (brown.clip(0) + blue.clip(0) + np.float32(1e-3))
+        return brown * DAB + share * (self.density - blue * HAEMATOXYLIN - brown * DAB)
 
     def render(self, density: Floats) -> Image.Image:
         light = self.glass * np.exp(density * np.float32(-np.log(10)))

@@ -5,23 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from bench.images.tissue import tissue_mask
 from bench.spec.candidate import View
-from bench.stats.arrays import Flags, Integers
-
-BLACK = 10
+from bench.stats.arrays import Integers
 
 
 class Tiling(NamedTuple):
     corners: Integers  # [tiles, 2]: left and top, in pixels
     little_tissue: bool  # no tile had enough, so the best one was kept
-
-
-def tissue_mask(image: Image.Image, white: int) -> Flags:
-    """Pixels that are neither bare glass nor a black border."""
-    red, green, blue = (np.asarray(band) for band in image.split())
-    darkest = np.minimum(np.minimum(red, green), blue)
-    brightest = np.maximum(np.maximum(red, green), blue)
-    return (darkest < white) & (brightest > BLACK)
 
 
 def choose_tiles(image: Image.Image, view: View) -> Tiling:

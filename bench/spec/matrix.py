@@ -26,18 +26,27 @@ def expand_matrix(given: Any, source: str) -> list[Any]:
         raise SettingsError(
             f"{source}: matrix: {size:,} candidates; the most is {MOST_CANDIDATES:,}."
         )
-    cells = [dict(zip(matrix, values, strict=True)) for values in product(*lists)]
-    return [base | cell | {"name": _name(base.get("name", ""), cell)} for cell in cells]
+    worded = [list(zip(values, _words(values), strict=True)) for values in lists]
+    candidates = []
+    for cell in product(*worded):
+        chosen, words = (dict(zip(matrix, part, strict=True)) for part in zip(*cell, strict=True))
+        candidates.append(base | chosen | {"name": _name(base.get("name", ""), words)})
+    return candidates
 
 
-def _name(stem: Any, cell: dict[str, Any]) -> Any:
+def _name(stem: Any, words: dict[str, str]) -> Any:
     if not isinstance(stem, str):
         return stem
-    words = {key: _word(value) for key, value in cell.items()}
     unplaced = [word for key, word in words.items() if f"{{{key}}}" not in stem]
     for key, word in words.items():
         stem = stem.replace(f"{{{key}}}", word)
     return "-".join(filter(None, [stem, *unplaced]))
+
+
+def _words(values: list[Any]) -> list[str]:
+    """Numbered where they would be alike, as for `a/features` and `b/features`."""
+    words = [_word(value) for value in values]
+    return [f"{word}-{n}" if words.count(word) > 1 else word for n, word in enumerate(words, 1)]
 
 
 def _word(value: Any, depth: int = 3) -> str:

@@ -9,9 +9,10 @@ import polars as pl
 from bench.board.consistency import cluster_means, focus_consistency
 from bench.board.differences import compare, perturbation_effects
 from bench.board.schema import Rows
+from bench.cohort.manifest import focus_samples
 from bench.compute.frames import read_frame
 from bench.evaluation.results import FOCUS
-from bench.spec.errors import SettingsError
+from bench.spec.errors import BenchError, SettingsError
 from bench.spec.params import Cohort
 from bench.spec.procedures import SELECTOR
 from bench.stats.catalogue import check_metric
@@ -53,9 +54,14 @@ def perturbations(workspace: Workspace, name: str, metrics: list[str]) -> Rows:
 
 def focus(workspace: Workspace, name: str) -> Rows:
     standings = Standings(workspace)
-    files = {slug: workspace.predictions / slug / FOCUS for slug in standings.sources(name)}
-    if not all(file.exists() for file in files.values()):
+    if focus_samples(standings.audited.manifest).is_empty():
         return []
+    files = {slug: workspace.predictions / slug / FOCUS for slug in standings.sources(name)}
+    if lacking := [standings.registry.candidates[s].name for s in files if not files[s].exists()]:
+        raise BenchError(
+            f"{', '.join(lacking)} cannot score the focus pairs without features for each of their "
+            "images, the `view` ones too. Add those files, and run `dvc repro`."
+        )
     predictions, params = _gathered(standings, name, files.__getitem__), standings.params
     ordered = not params.cohort.nominal
     return focus_consistency(predictions, standings.audited.manifest, params.statistics, ordered)

@@ -72,6 +72,23 @@ def accept_killed(workspace: Workspace) -> None:
         _discard(workspace)
 
 
+def drop_unregistered(workspace: Workspace) -> None:
+    """Removes results of no candidate. Features stay cached, but no longer count as finished."""
+    registry = Registry.load(workspace)
+    for results in (workspace.predictions, workspace.explanations):
+        for folder in results.glob("*/"):
+            if folder.name not in registry.candidates:
+                shutil.rmtree(folder)
+    for file in workspace.robustness.glob("*.parquet"):
+        if file.stem not in registry.candidates:
+            file.unlink()
+    for folder in workspace.features.glob("*/"):
+        if folder.name not in registry.feature_sets:
+            from bench.features.store import FeatureStore
+
+            FeatureStore(folder).forget_samples()
+
+
 def _undo_killed(workspace: Workspace) -> None:
     if not workspace.before_submit.exists():
         return
@@ -89,10 +106,7 @@ def _restore(workspace: Workspace) -> None:
             write_bytes(file, copy.read_bytes())
         else:
             file.unlink(missing_ok=True)
-    registered = Registry.load(workspace).candidates
-    for folder in workspace.predictions.glob("*/"):
-        if folder.name not in registered:
-            shutil.rmtree(folder)
+    drop_unregistered(workspace)
     _discard(workspace)
 
 

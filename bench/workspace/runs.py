@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 class Run:
     def __init__(self, workspace: Workspace, slug: str) -> None:
-        self._workspace = workspace
+        self._workspace, self.slug = workspace, slug
         self.told = read_json(workspace.stage_settings(f"evaluate/{slug}"))
         self.candidate = Candidate.model_validate(self.told["candidate"])
         self.classes: int = len(self.told["classes"])

@@ -1,6 +1,5 @@
 """Submitting and withdrawing candidates."""
 
-import shutil
 from pathlib import Path
 
 from bench.compute.progress import say
@@ -9,7 +8,7 @@ from bench.workspace import pipeline
 from bench.workspace.admission import enter, read_candidates
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
-from bench.workspace.rollback import register_and_run, sole_writer
+from bench.workspace.rollback import drop_unregistered, register_and_run, sole_writer
 
 
 def submit(workspace: Workspace, files: list[Path], run: bool) -> list[str]:
@@ -34,9 +33,7 @@ def withdraw(workspace: Workspace, name: str, purge: bool, run: bool) -> None:
         if purge:
             registry.purge(slug)
             registry.save(workspace)
-            for folder in (workspace.predictions, workspace.explanations):
-                shutil.rmtree(folder / slug, ignore_errors=True)
-            (workspace.robustness / f"{slug}.parquet").unlink(missing_ok=True)
+            drop_unregistered(workspace)
             say(f'Purged "{name}". The board counts purges.')
         else:
             if registry.candidates[slug].status == "active":

@@ -22,6 +22,9 @@ from bench.workspace.freshness import changes_since
 from bench.workspace.layout import Workspace
 from bench.workspace.runs import Run
 from bench.workspace.stages.board import procedure_tables
+from bench.workspace.stages.evaluate import focus_predictions
+from bench.workspace.stages.explain import measure
+from bench.workspace.stages.robustness import predict_all
 from bench.workspace.stages.splits import audit_stored
 from bench.workspace.standings import Standings
 
@@ -51,16 +54,22 @@ def verify(workspace: Workspace) -> list[Check]:
         "models": (_models_agree, "the fold models give the stored predictions"),
         "inner_scores": (_inner_scores_agree, "the inner predictions give the chosen scores"),
         "calibration": (_calibration_agrees, "the inner predictions give the temperatures"),
+        "analyses": (
+            lambda run: _analyses_agree(workspace, standings, run),
+            "the fold models give the focus, robustness and attention results",
+        ),
     }
     failed: dict[str, list[str]] = {name: [] for name in tests}
     for slug, run in track(standings.runs.items(), len(standings.runs), "Verifying"):
         for name, (test, _) in tests.items():
             if not _passes(test, run):
                 failed[name].append(standings.registry.candidates[slug].name)
-    checks += [verdict(name, "fail", failed[name], "wrong in", tests[name][1]) for name in tests]
+    checks += [
+        verdict(name, "fail", failed[name], "does not hold for", tests[name][1]) for name in tests
+    ]
     try:
         differing = list(_board_differences(workspace, standings, board))
-    except BenchError as error:
+    except (BenchError, OSError, ValueError) as error:
         differing = [str(error)]
     clean = "the predictions give every number on the board"
     return [*checks, verdict("board", "fail", differing, "differs in", clean)]
@@ -118,6 +127,20 @@ def _calibration_agrees(run: Run) -> bool:
     inner = read_frame(run.results.folder / results.INNER_PREDICTIONS)
     again = with_calibration(stored, inner, run.models.head.link)
     return np.allclose(matrix(stored["calibrated"]), matrix(again["calibrated"]), atol=1e-4)
+
+
+def _analyses_agree(workspace: Workspace, standings: Standings, run: Run) -> bool:
+    asked = standings.registry.candidates[run.slug].analyses
+    focus = focus_predictions(run, run.models, standings.audited)
+    tables = {} if focus is None else {run.results.folder / results.FOCUS: focus}
+    if "robustness" in asked:
+        tables[workspace.robustness / f"{run.slug}.parquet"] = predict_all(run)
+    if "explain" in asked:
+        tables[workspace.explained_samples(run.slug)] = measure(workspace, run, draw=False)
+    return all(
+        _same(table.to_dicts(), read_frame(file).select(table.columns).to_dicts())
+        for file, table in tables.items()
+    )
 
 
 def _board_differences(workspace: Workspace, standings: Standings, board: Board) -> Iterator[str]:

@@ -34,7 +34,7 @@ def pin_encoders(workspace: Workspace, registry: Registry, hasher: Hasher) -> di
 
                 encoder = encoder.model_copy(update={"weights": resolve_weights(encoder.weights)})
         except BenchError as error:
-            problems.append(f"{name}: {error}")
+            problems.append(f"{name}: {str(error).removeprefix(f'{name}: ')}")
         kept[key] = encoder.weights.model_dump(include={"file", "revision", "sha256", "path"})
         encoders |= dict.fromkeys(slugs, encoder)
     if problems:

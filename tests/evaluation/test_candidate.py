@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 from bench.cohort.manifest import build_manifest, scored_samples
 from bench.cohort.rows import Row
 from bench.compute.frames import matrix
+from bench.evaluation.calibration import fit_temperature
 from bench.evaluation.candidate import evaluate_candidate
 from bench.features.bags import WholeAndTiles
 from bench.heads.head import Head
@@ -138,3 +139,8 @@ def test_an_unscored_sample_meets_only_a_model_that_never_saw_its_patient():
 def test_whole_and_tiles_pool_to_the_two_vectors_side_by_side():
     [bag] = WholeAndTiles([np.array([[9.0]])], [np.array([[1.0, 2], [3, 4]])])
     assert bag.mean(0).tolist() == [9, 2, 3]
+
+
+def test_inner_predictions_without_errors_leave_the_temperature_alone():
+    logits = np.array([[-1.0, -3], [1, -1], [3, 1]])
+    assert fit_temperature(Head.named("coral", 3).link, logits, np.arange(3)) == 1

@@ -111,3 +111,16 @@ def test_attention_mass_and_the_pointing_game():
             "top_tile_has_most_dab": 0,
         }
     )
+
+
+def test_dim_glass_is_not_tissue():
+    dim = Stains(Image.fromarray((0.8 * np.asarray(FIELD)).astype(np.uint8)), SETTINGS)
+    assert np.array_equal(dim.tissue, BLUE > 0)
+    np.testing.assert_allclose(dim.dab, BROWN, atol=0.03)
+
+
+def test_removing_very_dark_dab_leaves_no_green():
+    field = FIELD.copy()
+    field.putpixel((5, 30), (60, 30, 10))
+    red, green, _ = perturb(field, "dab-removed", SETTINGS).getpixel((5, 30))
+    assert green - red < 15

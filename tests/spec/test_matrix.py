@@ -47,3 +47,8 @@ def test_a_wrong_matrix_is_refused(given, message):
 def test_parts_that_do_not_fit_together_are_refused(given, message):
     with pytest.raises(SettingsError, match=message):
         check_settings({"name": "a", "encoder": "uni", "head": "coral"} | given, Candidate, "f")
+
+
+def test_values_that_would_share_a_name_are_numbered():
+    cells = expand_matrix({"matrix": {"encoder": [{"features": "a/f"}, {"features": "b/f"}]}}, "f")
+    assert [cell["name"] for cell in cells] == ["f-1", "f-2"]

@@ -187,5 +187,13 @@ def test_explain_draws_every_scored_field(stained, name):
 def test_explain_needs_one_model_with_tiles(stained):
     assert "no tiles to map" in stained.bench("explain", "whole", status=2).stderr
     assert "no one map" in stained.bench("explain", "selector", status=2).stderr
+
+
+def test_verify_covers_the_analyses(stained):
+    stained.bench("robustness", "whole")
     stained.repro()
     assert {row["status"] for row in stained.rows("verify")} == {"pass"}
+    rewrite(
+        stained, "leaderboard/robustness/whole.parquet", lambda t: t.with_columns(predicted="label")
+    )
+    assert "analyses,fail" in stained.bench("verify", "--format", "csv", status=1).stdout

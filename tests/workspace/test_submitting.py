@@ -118,3 +118,13 @@ def test_splits_left_by_a_failed_submit_mark_the_board(evaluated):
     evaluated.bench("submit", evaluated.candidate("bad", features="empty"), status=1)
     evaluated.edit("labels.csv", "s.00,p0,G2", "s.00,p0,G1")
     assert "out of date" in evaluated.bench("leaderboard").stdout
+
+
+def test_a_partial_sample_that_copies_another_patients_features_is_flagged(evaluated):
+    evaluated.edit("labels.csv", "s.00,p0,G1", "s.00,p0,G1|G2")
+    (evaluated.folder / "strong/s.00.npy").write_bytes(
+        (evaluated.folder / "strong/s.06.npy").read_bytes()
+    )
+    evaluated.bench("submit", evaluated.candidate("partial", extra="labels: partial"))
+    flags = {name: " ".join(row["flags"]) for name, row in evaluated.board().items()}
+    assert "s.00, s.06 repeat" in flags["partial"] and "repeat" not in flags["strong"]

@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from bench.features.catalogue import ENCODERS
 from bench.features.hub import fetch_weights
@@ -54,6 +55,13 @@ def test_local_weights_work_offline_and_a_bad_checkpoint_costs_nothing(
         assert f"{encoder}: " in error and file in error
         assert stages_run(error) == ["inventory"]
     assert shell.board() == board
+
+    tensors = load_file(good)
+    save_file(tensors | {"bn1.bias": tensors["bn1.bias"] + 1}, tmp_path / "w/new")
+    (tmp_path / "w/new").replace(good)
+    assert "out of date" in shell.bench("leaderboard").stdout
+    shell.repro()
+    assert any("overwritten 1 time" in flag for flag in shell.board()["local"]["flags"])
 
     shutil.rmtree(tmp_path / "w")
     assert set(shell.repro()) <= {"inventory", "board"}

@@ -10,10 +10,10 @@ from bench.evaluation import results
 from bench.evaluation.candidate import complexity_of, evaluate_candidate
 from bench.evaluation.fold_models import FoldModels, head_of
 from bench.spec.errors import BenchError
-from bench.splits.gate import unseen_folds
+from bench.splits.gate import unseen_folds, with_partial_samples
 from bench.workspace.layout import Workspace
 from bench.workspace.runs import Run
-from bench.workspace.stages.splits import load_audited
+from bench.workspace.stages.splits import Audited, load_audited
 
 
 def run(workspace: Workspace, slug: str) -> None:
@@ -35,11 +35,8 @@ def run(workspace: Workspace, slug: str) -> None:
         results.INNER_PREDICTIONS: evaluation.inner_predictions,
         results.INNER_SCORES: evaluation.inner_scores,
     }
-    # Imported features need not cover the images that are not scored.
-    encoded = set.intersection(*(set(store.keys()) for store in job.stores()))
-    focus = focus_samples(manifest).filter(pl.col("sample").is_in(encoded))
-    if len(focus):
-        tables[results.FOCUS] = models.predict(unseen_folds(manifest, splits, focus), job.bags)
+    if (focus := focus_predictions(job, models, audited)) is not None:
+        tables[results.FOCUS] = focus
 
     made = [store.record() for store in job.stores()]
     record = {
@@ -49,7 +46,7 @@ def run(workspace: Workspace, slug: str) -> None:
         "fits": evaluation.fits,
         "unconverged": evaluation.unconverged,
         "little_tissue": int(indexes[-1]["little_tissue"].sum()),
-        "copies": _copies(indexes[-1], audited.samples),
+        "copies": _copies(job, audited),
         "overwrites": max(store.overwrites() for store in job.stores()),
         **job.input_hashes(audited.split_hash),
         "versions": {name: version(name) for name in ("foldwise", "torch", "timm", "pillow")},
@@ -58,7 +55,20 @@ def run(workspace: Workspace, slug: str) -> None:
     say(f"{candidate.name}: {evaluation.fits:,} fits")
 
 
-def _copies(index: pl.DataFrame, samples: pl.DataFrame) -> list[str]:
+def focus_predictions(job: Run, models: FoldModels, audited: Audited) -> pl.DataFrame | None:
+    """None without focus pairs, or if imported features leave out some of their images."""
+    focus = focus_samples(audited.manifest)
+    if focus.is_empty() or any(set(focus["sample"]) - set(each.keys()) for each in job.stores()):
+        return None
+    return models.predict(unseen_folds(audited.manifest, audited.splits, focus), job.bags)
+
+
+def _copies(job: Run, audited: Audited) -> list[str]:
     """Samples with the same feature file as one in another component. The splits cannot know."""
-    keyed = samples.with_columns(index["key"])
-    return keyed.filter(pl.col("component").n_unique().over("key") > 1)["sample"].to_list()
+    samples, copies = audited.samples, set()
+    if job.candidate.labels == "partial":
+        samples, _ = with_partial_samples(audited.manifest, audited.splits)
+    for store in job.stores():
+        keyed = samples.with_columns(store.index(samples["sample"].to_list())["key"])
+        copies |= set(keyed.filter(pl.col("component").n_unique().over("key") > 1)["sample"])
+    return sorted(copies)

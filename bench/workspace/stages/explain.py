@@ -25,7 +25,14 @@ from bench.workspace.stages.splits import load_audited
 
 
 def run(workspace: Workspace, slug: str) -> None:
-    job, samples = Run(workspace, slug), load_audited(workspace).samples
+    job = Run(workspace, slug)
+    (workspace.explanations / slug).mkdir(parents=True, exist_ok=True)
+    table = measure(workspace, job, draw=True)
+    write_traced(workspace.explained_samples(slug), table, job.results.record)
+
+
+def measure(workspace: Workspace, job: Run, draw: bool) -> pl.DataFrame:
+    slug, samples = job.slug, load_audited(workspace).samples
     cohort, folder = workspace.params().cohort, workspace.explanations / slug
     masks = Robustness(**read_json(workspace.stage_settings(f"explain/{slug}"))["settings"])
     ids, size = samples["sample"].to_list(), job.candidate.view.size
@@ -33,7 +40,6 @@ def run(workspace: Workspace, slug: str) -> None:
     predictions = job.results.predictions.sort("repeat", "fold", "sample")
     by_sample = predictions.partition_by("sample", as_dict=True)
     what = "attention" if job.candidate.pooling.learned else "each tile's own prediction"
-    folder.mkdir(parents=True, exist_ok=True)
 
     def explain(at: int) -> list[dict[str, Any]]:
         sample, own = samples.row(at, named=True), by_sample[ids[at],]
@@ -42,13 +48,14 @@ def run(workspace: Workspace, slug: str) -> None:
             raise BenchError(f"{path} is missing or has changed, and a map needs it. Restore it.")
         stains, folds = Stains(read_rgb(path), masks), own.select("repeat", "fold").rows()
         values = [tile_values(models, fold, bags[at], not cohort.nominal) for fold in folds]
-        called = ", ".join(cohort.classes[k] for k in own["predicted"])
-        caption = f"{cohort.classes[sample['label']]}, predicted {called}. Yellow: {what}."
-        mean = np.mean([each.shown for each in values], axis=0)
         file = f"{at:04}-{re.sub(r'[^A-Za-z0-9_+-]+', '-', ids[at])[-100:]}.jpg"
-        caption = "Synthetic. " * cohort.synthetic + caption
-        picture = draw_tile_map(stains.image, corners[at], size, mean, stains.dab_mask, caption)
-        picture.save(folder / file, quality=90)
+        if draw:
+            called = ", ".join(cohort.classes[k] for k in own["predicted"])
+            caption = f"{cohort.classes[sample['label']]}, predicted {called}. Yellow: {what}."
+            caption = f"Synthetic. {caption}" if cohort.synthetic else caption
+            mean = np.mean([each.shown for each in values], axis=0)
+            picture = draw_tile_map(stains.image, corners[at], size, mean, stains.dab_mask, caption)
+            picture.save(folder / file, quality=90)
         return [
             {"repeat": repeat, "sample": ids[at], "component": sample["component"], "map": file}
             | {"attention": each.attention.tolist(), "corners": corners[at].tolist()}
@@ -56,7 +63,7 @@ def run(workspace: Workspace, slug: str) -> None:
             for (repeat, _), each in zip(folds, values, strict=True)
         ]
 
-    explained = track(threaded_map(explain, range(len(ids))), len(ids), "Drawing maps")
+    explained = track(threaded_map(explain, range(len(ids))), len(ids), "Measuring attention")
     measured = pl.DataFrame([row for rows in explained for row in rows])
     without = predict_perturbed(job, DAB_REMOVED)
     shift = matrix(without["probabilities"]) - matrix(predictions["probabilities"])
@@ -66,5 +73,4 @@ def run(workspace: Workspace, slug: str) -> None:
         probability_change_without_dab=np.abs(shift).sum(1),
         score_change_without_dab=(without["score"] - predictions["score"]).abs(),
     )
-    table = measured.join(changes, ["repeat", "sample"]).sort("repeat", "sample")
-    write_traced(workspace.explained_samples(slug), table, job.results.record)
+    return measured.join(changes, ["repeat", "sample"]).sort("repeat", "sample")

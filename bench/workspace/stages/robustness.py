@@ -12,8 +12,11 @@ from bench.workspace.runs import Run
 
 def run(workspace: Workspace, slug: str) -> None:
     job = Run(workspace, slug)
-    table = pl.concat(predict_perturbed(job, name) for name in PERTURBATIONS)
-    write_traced(workspace.robustness / f"{slug}.parquet", table, job.results.record)
+    write_traced(workspace.robustness / f"{slug}.parquet", predict_all(job), job.results.record)
+
+
+def predict_all(job: Run) -> pl.DataFrame:
+    return pl.concat(predict_perturbed(job, name) for name in PERTURBATIONS)
 
 
 def predict_perturbed(job: Run, perturbation: str) -> pl.DataFrame:
