@@ -18,7 +18,8 @@ from bench.workspace.registry import Registry
 
 
 def pipeline_template() -> bytes:
-    return files("bench.workspace").joinpath("templates", "dvc.yaml").read_bytes()
+    """Not named dvc.yaml, or DVC would load it wherever the package lies inside a workspace."""
+    return files("bench.workspace").joinpath("templates", "pipeline.yaml").read_bytes()
 
 
 def create(

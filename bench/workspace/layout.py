@@ -1,4 +1,4 @@
-"""Where a workspace keeps its files. templates/dvc.yaml names the same paths."""
+"""Where a workspace keeps its files. templates/pipeline.yaml names the same paths."""
 
 import os
 from pathlib import Path

@@ -5,14 +5,8 @@ from tests.support import CHECKOUT, Shell, stages_run
 
 def test_the_checkout_runs_the_demo_and_takes_the_example(tmp_path):
     shell = Shell(tmp_path)
-    for name in (
-        "dvc.yaml",
-        "params.yaml",
-        ".gitignore",
-        ".dvc/config",
-        "leaderboard/registry.json",
-    ):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+    for name in Shell(CHECKOUT).run("git", "ls-files").stdout.splitlines():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(CHECKOUT / name, tmp_path / name)
     shell.run("git", "init")
     shell.repro()
