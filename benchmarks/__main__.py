@@ -12,6 +12,7 @@ BENCHMARKS = {
     "exact": "benchmarks.heads:exact",
     "bootstrap": "benchmarks.bootstrap:bootstrap",
     "extraction": "benchmarks.extraction:extraction",
+    "whole-study": "benchmarks.study:whole_study",
 }
 
 if __name__ == "__main__":

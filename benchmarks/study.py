@@ -19,15 +19,19 @@ REAL_NAMES = Path(__file__).parents[2] / "shared" / "data" / "tp53" / "file_name
 TILES = 4
 
 
-def study() -> Iterator[str]:
+def study(attention: bool = False) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        files = placeholder_study(folder)
-        for title, attention in (("24 pipelines without attention", False), ("the other 2", True)):
-            chosen = [file for file in files if ("attention" in file.name) == attention]
-            seconds, _ = timed(lambda chosen=chosen: run(folder, "bench", "submit", *chosen))
-            yield f"| `bench submit` of {title} | {seconds:.0f} s |"
+        files = [
+            file for file in placeholder_study(folder) if attention or "attention" not in file.name
+        ]
+        seconds, _ = timed(lambda: run(folder, "bench", "submit", *files))
         run(folder, "bench", "verify")
+        yield f"| `bench submit` of {len(files)} of the study's pipelines | {seconds:.0f} s |"
+
+
+def whole_study() -> Iterator[str]:
+    return study(attention=True)
 
 
 def placeholder_study(folder: Path, **overrides: object) -> list[Path]:

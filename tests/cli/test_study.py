@@ -24,7 +24,7 @@ def test_the_pool_is_the_26_pipelines_of_the_study(tmp_path):
 
 @needs_real_data
 def test_all_26_run_on_placeholders_under_the_real_names(tmp_path):
-    """With a few epochs. `python -m benchmarks study` runs them in full."""
+    """With a few epochs. `python -m benchmarks whole-study` runs them in full."""
     files = placeholder_study(tmp_path, solver={"name": "adamw", "epochs": 3})
     shell = Shell(tmp_path)
     shell.bench("submit", *files)

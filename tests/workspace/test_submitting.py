@@ -80,6 +80,7 @@ def interrupt_submit(shell, send, number):
     send(process.pid, number)
     assert "Traceback" not in process.communicate()[1] or send is os.killpg
     assert process.returncode != 0
+    pipeline.wait_for_turn(Workspace(shell.folder))  # a killed DVC takes a moment to die
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,6 @@ def test_an_interrupted_submit_leaves_the_registry_and_the_board(evaluated, send
 
 def test_dvc_repro_can_finish_a_killed_submit(evaluated):
     interrupt_submit(evaluated, os.killpg, signal.SIGKILL)
-    assert not pipeline.is_running(Workspace(evaluated.folder))
     evaluated.repro()
     assert "late" in evaluated.board()
 
