@@ -8,7 +8,7 @@ import polars as pl
 from bench.heads.head import Head
 from bench.heads.training import Trainer
 from bench.spec.candidate import Solver
-from bench.spec.params import Protocol
+from bench.spec.protocol import Protocol
 from bench.splits.drawing import draw_splits
 from bench.splits.folds import Splits
 

@@ -22,7 +22,7 @@ from bench.features.extraction import extract
 from bench.features.general_encoders import GENERAL_ENCODERS
 from bench.features.hub import fetch_weights
 from bench.features.network import Network
-from bench.spec.candidate import View
+from bench.spec.view import View
 from benchmarks.timing import Comparison, timed
 
 FIELDS = 64

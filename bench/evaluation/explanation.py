@@ -11,6 +11,7 @@ from bench.stats.arrays import Flags, Floats, Integers
 class TileValues(NamedTuple):
     attention: Floats  # sums to 1
     shown: Floats  # what the map draws and the pointing game ranks
+    by_class: Floats | None = None  # [classes, tiles], where the method scores each class
 
 
 def tile_values(
@@ -22,8 +23,8 @@ def tile_values(
         return TileValues(attention, attention)
     alone = models.output(fold, list(bag[:, None])).probabilities
     if ordered:
-        return TileValues(attention, alone @ np.arange(alone.shape[1]))
-    return TileValues(attention, alone[:, models.output(fold, [bag]).predicted[0]])
+        return TileValues(attention, alone @ np.arange(alone.shape[1]), alone.T)
+    return TileValues(attention, alone[:, models.output(fold, [bag]).predicted[0]], alone.T)
 
 
 def overlap(values: TileValues, corners: Integers, size: int, dab: Flags) -> dict[str, float]:

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from bench.features.encoders import Preprocessing
 from bench.images.tiles import Tiling, choose_tiles, cut_tile
-from bench.spec.candidate import View
+from bench.spec.view import View
 from bench.stats.arrays import Integers
 
 Perturb = Callable[[Image.Image], Image.Image]

@@ -12,10 +12,10 @@ from bench.compute.progress import say, track
 from bench.features.crops import Perturb
 from bench.features.store import Entry, FeatureStore
 from bench.images.perturbations import perturb
-from bench.spec.candidate import View
 from bench.spec.errors import BenchError
 from bench.spec.params import Robustness
 from bench.spec.text import counted
+from bench.spec.view import View
 
 
 class Extractor(Protocol):

@@ -13,8 +13,8 @@ from bench.features.encoders import Preprocessing
 from bench.features.network import Network
 from bench.features.store import Entry
 from bench.images.reading import read_rgb
-from bench.spec.candidate import View
 from bench.spec.errors import BenchError
+from bench.spec.view import View
 from bench.stats.arrays import Floats, Integers
 
 # Each stream holds its own activations and takes turns at Python, so more stop paying.

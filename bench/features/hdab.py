@@ -14,9 +14,10 @@ from bench.features.crops import Perturb, view_parts
 from bench.features.store import Entry
 from bench.images.reading import read_rgb
 from bench.images.stains import Stains
-from bench.spec.candidate import HDAB, View
+from bench.spec.candidate import HDAB
 from bench.spec.errors import BenchError
 from bench.spec.masks import Masks
+from bench.spec.view import View
 
 # Stained nuclei closer than twice this many pixels count as one run.
 REACH = 2

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from bench.features.crops import Perturb
 from bench.features.encoders import Encoder
 from bench.features.store import Entry
-from bench.spec.candidate import View
 from bench.spec.errors import BenchError
+from bench.spec.view import View
 
 if TYPE_CHECKING:
     from bench.features.network import Network

@@ -32,6 +32,16 @@ class Entry(NamedTuple):
     features: Floats  # [tiles, width]
     corners: Integers | None = None  # [tiles, 2]
     little_tissue: bool = False
+    side: float | None = None  # of a tile, in the unit of the corners
+    in_microns: bool = False  # otherwise, the corners are pixels of the full-size image
+
+
+class Places(NamedTuple):
+    """Where a bag's tiles lie, as in Entry."""
+
+    corners: Integers
+    side: float | None
+    in_microns: bool
 
 
 class FeatureStore:
@@ -63,6 +73,17 @@ class FeatureStore:
     def corners(self, samples: Sequence[str]) -> list[Integers]:
         places = self.index(samples).select("shard", pl.col("key") + ".corners")
         return [each.astype(np.int64) for each in _StoredBags(self._folder, places.rows())]
+
+    def places(self, sample: str) -> Places | None:
+        """None for imported features that came without coordinates."""
+        shard, key = self.index([sample]).select("shard", "key").row(0)
+        file = safe_open(self._folder / shard, "numpy")
+        names = set(file.keys())
+        if f"{key}.corners" not in names:
+            return None
+        side = float(file.get_tensor(f"{key}.side")[0]) if f"{key}.side" in names else None
+        corners = file.get_tensor(f"{key}.corners").astype(np.int64)
+        return Places(corners, side, f"{key}.in_microns" in names)
 
     def keys(self) -> dict[str, str]:
         """By sample; empty for a new set."""
@@ -111,8 +132,11 @@ class StoreWriter:
         self._hold(key, np.ascontiguousarray(entry.features))
         if entry.corners is not None:
             self._hold(f"{key}.corners", np.ascontiguousarray(entry.corners, np.int32))
-        if entry.little_tissue:
-            self._hold(f"{key}.little_tissue", np.ones(1, np.uint8))
+        if entry.side is not None:
+            self._hold(f"{key}.side", np.array([entry.side], np.float64))
+        for flag in ("little_tissue", "in_microns"):
+            if getattr(entry, flag):
+                self._hold(f"{key}.{flag}", np.ones(1, np.uint8))
         overdue = time.monotonic() - self._saved_at > SECONDS_BETWEEN_PARTS
         if overdue or self._unsaved_bytes > SHARD_BYTES:
             self.save()

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from bench.images.tissue import tissue_mask
-from bench.spec.candidate import View
+from bench.spec.view import View
 from bench.stats.arrays import Integers
 
 

@@ -2,47 +2,18 @@
 
 import re
 from itertools import product
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from bench.spec.masks import WHITE, Masks
+from bench.spec.masks import Masks
+from bench.spec.named import Named
 from bench.spec.procedures import PROCEDURES
 from bench.spec.settings_file import Settings
+from bench.spec.view import View
 
 FIXED_POOLINGS = ("mean",)
 HDAB = "hdab"
-
-
-class _Named(Settings):
-    """A choice that is written as its name alone, or as a mapping with options."""
-
-    name: str | None = None
-
-    _WITHOUT_OPTIONS: ClassVar[tuple[str, ...]] = ()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_alone(cls, given: Any) -> Any:
-        return {"name": given} if isinstance(given, str) else given
-
-    @field_validator("name", mode="before")
-    @classmethod
-    def _any_case(cls, given: Any) -> Any:
-        return given.lower() if isinstance(given, str) and ":" not in given else given
-
-    def written_out(self) -> dict[str, Any]:
-        bare = self.name in self._WITHOUT_OPTIONS
-        return self.model_dump(include={"name"} if bare else None, exclude_none=True)
-
-    @model_validator(mode="after")
-    def _options_apply(self) -> Self:
-        unused = set(self.model_dump(exclude_defaults=True)) - set(self.written_out())
-        if unused:
-            raise ValueError(
-                f"{self.name} has no option `{min(unused)}`. Remove it, or set `name`."
-            )
-        return self
 
 
 class Folders(Settings):
@@ -50,7 +21,7 @@ class Folders(Settings):
     tiles: str
 
 
-class EncoderChoice(_Named):
+class EncoderChoice(Named):
     weights: str | None = None
     masks: Masks | None = None
     features: str | Folders | None = None
@@ -66,24 +37,7 @@ class EncoderChoice(_Named):
         return self
 
 
-class View(_Named):
-    name: Literal["whole", "tiles", "whole+tiles"] = "whole"
-    size: int = Field(224, ge=16, le=4096)
-    min_tissue: float = Field(0.2, ge=0, le=1)
-    max_tiles: int = Field(64, ge=1)
-    white: int = Field(WHITE, ge=1, le=256)
-
-    _WITHOUT_OPTIONS = ("whole",)
-
-    @property
-    def parts(self) -> list["View"]:
-        """The view of each feature set that this one needs."""
-        if self.name == "whole+tiles":
-            return [View(), self.model_copy(update={"name": "tiles"})]
-        return [self]
-
-
-class PoolingChoice(_Named):
+class PoolingChoice(Named):
     name: str = "mean"
     width: int = Field(128, ge=1, le=4096)
 
@@ -94,7 +48,7 @@ class PoolingChoice(_Named):
         return self.name not in FIXED_POOLINGS
 
 
-class Solver(_Named):
+class Solver(Named):
     name: Literal["exact", "adamw"] = "exact"
     rate: float = Field(0.01, gt=0, le=1)
     epochs: int = Field(500, ge=1, le=100_000)

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from bench.spec.counts import Interval, parse_interval
 from bench.spec.errors import not_one_of
 from bench.spec.masks import Masks
+from bench.spec.protocol import Protocol
 from bench.spec.settings_file import Settings
 from bench.spec.text import fold
 
@@ -111,14 +112,6 @@ class Cohort(Settings):
         if both := set(map(fold, self.classes)) & set(map(fold, self.ignore_labels)):
             raise ValueError(f'"{min(both)}" is in `classes` and `ignore_labels`. Keep it in one.')
         return self
-
-
-class Protocol(Settings):
-    repeats: int = Field(3, ge=1, le=100)
-    outer_folds: int = Field(5, ge=2, le=100)
-    inner_folds: int = Field(3, ge=2, le=100)
-    seed: int = Field(0, ge=0)
-    holdout: Literal["patient"] = "patient"
 
 
 class Statistics(Settings):

@@ -107,8 +107,9 @@ def _with_stored_paths(
         # A clone has the features of a registered source, though not the source itself.
         sources = Registry.load(workspace).feature_sets.values()
         known = any(workspace.stored_path(path) in each.values() for each in sources)
-        if not (known or (path.exists() if key == "weights" else path.is_dir())):
-            kind = "file or folder" if key == "weights" else "folder"
+        one_file = key == "weights" or path.suffix.lower() == ".parquet"
+        if not (known or (path.exists() if one_file else path.is_dir())):
+            kind = "file or folder" if one_file else "folder"
             faults.append(
                 f"encoder.{key}: there is no {kind} {path}. "
                 "A relative path starts at the candidate's file."

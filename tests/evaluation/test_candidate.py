@@ -13,7 +13,8 @@ from bench.evaluation.candidate import evaluate_candidate
 from bench.features.bags import WholeAndTiles
 from bench.heads.head import Head
 from bench.spec.candidate import Candidate
-from bench.spec.params import Cohort, Protocol
+from bench.spec.params import Cohort
+from bench.spec.protocol import Protocol
 from bench.splits import gate_audit
 from bench.splits.audit import audit
 from bench.splits.drawing import draw_splits

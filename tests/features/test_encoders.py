@@ -12,8 +12,8 @@ from bench.features.extraction import extract
 from bench.features.general_encoders import GENERAL_ENCODERS
 from bench.features.hub import fetch_weights, pin_timm_model
 from bench.features.network import Network
-from bench.spec.candidate import View
 from bench.spec.errors import BenchError, SettingsError
+from bench.spec.view import View
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ from PIL import Image
 
 from bench.images.reading import pixel_digest, read_rgb
 from bench.images.tiles import choose_tiles, cut_tile
-from bench.spec.candidate import View
 from bench.spec.errors import BenchError
+from bench.spec.view import View
 
 GREYS = np.random.default_rng(0).integers(0, 256, (6, 9), np.uint8)
 TILES = View(name="tiles")

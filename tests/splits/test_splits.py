@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from bench.cohort.manifest import build_manifest, scored_samples
 from bench.cohort.rows import Row
 from bench.spec.errors import BenchError
-from bench.spec.params import Cohort, Protocol
+from bench.spec.params import Cohort
+from bench.spec.protocol import Protocol
 from bench.splits.audit import audit, require_pass, split_hash
 from bench.splits.drawing import draw_splits
 from bench.splits.folds import Splits

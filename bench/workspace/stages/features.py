@@ -12,8 +12,8 @@ from bench.features.hdab import HdabExtractor
 from bench.features.imported import update_imported
 from bench.features.neural import NeuralExtractor
 from bench.features.store import FeatureStore
-from bench.spec.candidate import View
 from bench.spec.masks import Masks
+from bench.spec.view import View
 from bench.workspace.layout import Workspace
 from bench.workspace.weights import located
 

@@ -14,9 +14,9 @@ from bench.cohort.rows import Row
 from bench.compute.files import digest, file_digest, read_json, write_json
 from bench.compute.frames import read_frame, write_frame
 from bench.compute.progress import say
-from bench.features.formats import SUFFIXES
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
+from bench.workspace.feature_files import feature_hashes
 from bench.workspace.hashing import Hashed, Hasher
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
@@ -40,7 +40,7 @@ def run(workspace: Workspace) -> None:
         settings["manifest"]["patients"] = _patients(workspace, cohort, cohort.patients)
     for slug, definition in registry.feature_sets.items():
         if "folder" in definition:
-            hashes = _feature_hashes(workspace, slug, definition["folder"], hasher)
+            hashes = feature_hashes(workspace, slug, definition["folder"], hasher)
             definition, inputs[slug] = definition | {"hashes": hashes}, digest(hashes)
         elif encoder := encoders.get(slug):
             if "weights" in definition:
@@ -109,18 +109,6 @@ def _cohort_rows(
         say(f"The images are not in {root}, so their stored hashes stand.")
         hashed = {path: known.get(path, result) for path, result in hashed.items()}
     return [replace(row, **hashed.get(row.path or "", Hashed())._asdict()) for row in rows]
-
-
-def _feature_hashes(workspace: Workspace, slug: str, stored: str, hasher: Hasher) -> dict[str, Any]:
-    folder, earlier = workspace.locate(stored), workspace.stage_settings(f"features/{slug}")
-    if not folder.is_dir() and earlier.exists() and read_json(earlier).get("folder") == stored:
-        say(f"{folder} is not here, so its stored features stand.")
-        return read_json(earlier)["hashes"]
-    paths = [path for path in hasher.search(slug, folder) if path.endswith(SUFFIXES)]
-    hashed = hasher.hash(slug, folder, paths, images=False)
-    if problems := [f"{folder / p}: {each.problem}" for p, each in hashed.items() if each.problem]:
-        raise BenchError.listing(problems)
-    return {path: hashed[path].sha256 for path in paths}
 
 
 def _settings_files(workspace: Workspace, cohort: Cohort) -> dict[str, str | None]:

@@ -9,7 +9,7 @@ from bench.compute.files import read_json, write_json
 from bench.compute.frames import read_frame, write_frame
 from bench.compute.progress import say
 from bench.spec.errors import BenchError
-from bench.spec.params import Protocol
+from bench.spec.protocol import Protocol
 from bench.splits.audit import audit, require_pass, split_hash
 from bench.splits.checks import Check
 from bench.splits.drawing import draw_splits
