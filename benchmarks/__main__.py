@@ -7,6 +7,11 @@ from pkgutil import resolve_name
 BENCHMARKS = {
     "commands": "benchmarks.commands:commands",
     "study": "benchmarks.study:study",
+    "kirc-board": "benchmarks.mil_commands:kirc_board",
+    "large-bags": "benchmarks.mil_commands:large_bags",
+    "mil": "benchmarks.mil:against_the_usual_loop",
+    "k-top": "benchmarks.mil:k_top",
+    "classic-bags": "benchmarks.mil:classic_bags",
     "attention": "benchmarks.attention:attention",
     "adamw": "benchmarks.heads:adamw",
     "exact": "benchmarks.heads:exact",

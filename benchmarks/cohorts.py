@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from bench.heads.fits import Fit, Train
 from bench.heads.head import Head
-from bench.heads.training import Trainer
-from bench.spec.candidate import Solver
+from bench.heads.linear.training import LinearTrainer
 from bench.spec.protocol import Protocol
 from bench.splits.drawing import draw_splits
 from bench.splits.folds import Splits
@@ -23,14 +23,23 @@ class ArrayCohort(NamedTuple):
     def allowed(self) -> np.ndarray:
         return np.eye(self.classes, dtype=bool)[self.labels]
 
-    def trainer(self, link: str = "softmax", solver: str = "exact") -> Trainer:
-        head = Head.named(link, self.classes)
-        return Trainer(self.features[:, None], self.allowed, head, Solver(name=solver))
+    def trainer(self, link: str = "softmax", solver: str = "exact") -> Train:
+        train = LinearTrainer(self.features[:, None], self.allowed, Head.named(link, self.classes))
+
+        def with_solver(fit: Fit) -> Fit:
+            chosen = fit.setting.solver.model_copy(update={"name": solver})
+            return fit._replace(setting=fit.setting.model_copy(update={"solver": chosen}))
+
+        return lambda fits: train(list(map(with_solver, fits)))
 
     def splits(self, **protocol: int) -> Splits:
-        ids = self.patients.astype(str)
-        samples = pl.DataFrame({"patient": ids, "component": ids, "label": self.labels})
-        return draw_splits(samples, list(map(str, range(self.classes))), Protocol(**protocol))
+        return patient_splits(self.labels, self.patients, **protocol)
+
+
+def patient_splits(labels: np.ndarray, patients: np.ndarray, **protocol: int) -> Splits:
+    ids = patients.astype(str)
+    samples = pl.DataFrame({"patient": ids, "component": ids, "label": labels})
+    return draw_splits(samples, list(map(str, range(labels.max() + 1))), Protocol(**protocol))
 
 
 def make_cohort(rows: int, width: int, patients: int, classes: int, seed: int = 0) -> ArrayCohort:

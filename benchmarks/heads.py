@@ -9,10 +9,10 @@ import torch
 from joblib import Parallel, delayed
 
 from bench.compute.threads import core_count
-from bench.evaluation.nested import Evaluation, Train, evaluate_nested
-from bench.heads.exact import TOLERANCE
-from bench.heads.training import Fit, Fitted
-from bench.spec.candidate import Setting
+from bench.evaluation.nested import Evaluation, evaluate_nested
+from bench.heads.fits import Fit, Fitted, Train
+from bench.heads.linear.exact import TOLERANCE
+from bench.spec.grid import Setting
 from bench.stats.confusion import CONFUSION_METRICS, Confusion, confusion_counts
 from benchmarks.cohorts import ArrayCohort, make_cohort
 from benchmarks.plain_heads import scikit_learn_fit, torch_fit

@@ -7,10 +7,12 @@ from coral_pytorch.losses import coral_loss
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from bench.heads import adamw
-from bench.heads.head import Model, Output
-from bench.heads.training import Fit, Fitted
-from bench.spec.candidate import Solver
+from bench.heads import patience
+from bench.heads.dropout import dropout_mask
+from bench.heads.fits import Fit, Fitted
+from bench.heads.head import Output
+from bench.heads.linear.model import LinearModel
+from bench.spec.solver import Solver
 from benchmarks.cohorts import ArrayCohort
 
 STUDY = Solver(name="adamw")
@@ -29,7 +31,8 @@ def scikit_learn_fit(cohort: ArrayCohort, fit: Fit, tol: float, solver: str = "l
     chances = model.predict_proba(held_out)
     steps = int(model.n_iter_[0])
     output = Output(chances, chances.argmax(1), chances)
-    return Fitted(output, Model(None, [model.coef_, model.intercept_]), True, steps)
+    kept = LinearModel(None, fit.setting, None, model.coef_, model.intercept_)
+    return Fitted(output, kept, True, steps)
 
 
 def torch_fit(cohort: ArrayCohort, fit: Fit, head: str, same_noise: bool = False) -> Fitted:
@@ -56,7 +59,7 @@ def torch_fit(cohort: ArrayCohort, fit: Fit, head: str, same_noise: bool = False
     rate, best, waited = fit.setting.dropout, np.inf, 0
     for epoch in range(1, STUDY.epochs + 1):
         if same_noise:
-            out = logits(train * adamw.dropout_mask(0, epoch, train.shape, rate, train.device))
+            out = logits(train * dropout_mask(0, epoch, train.shape, rate, train.device))
         else:
             out = logits(torch.nn.functional.dropout(train, rate))
         if head == "softmax":
@@ -67,9 +70,11 @@ def torch_fit(cohort: ArrayCohort, fit: Fit, head: str, same_noise: bool = False
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
-        if epoch >= adamw.UNWATCHED_EPOCHS:
+        if epoch >= patience.UNWATCHED_EPOCHS:
             value = loss.item()
-            best, waited = (value, 0) if value < best * (1 - adamw.PROGRESS) else (best, waited + 1)
+            best, waited = (
+                (value, 0) if value < best * (1 - patience.PROGRESS) else (best, waited + 1)
+            )
             if waited == STUDY.patience:
                 break
 

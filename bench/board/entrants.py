@@ -7,6 +7,7 @@ import polars as pl
 
 from bench.evaluation.results import Results
 from bench.evaluation.selection import Complexity, Contender, select
+from bench.spec.candidate import RANDOM_WEIGHTS
 from bench.spec.procedures import SELECTOR
 from bench.spec.text import counted, first_few
 
@@ -36,6 +37,8 @@ def fixed_entrant(candidate: StoredCandidate) -> Entrant:
     flags = []
     if record["unconverged"]:
         flags.append(f"{record['unconverged']} of {record['fits']} fits did not converge")
+    if record["candidate"]["encoder"].get("weights") == RANDOM_WEIGHTS:
+        flags.append("its encoder has random weights, and no pretraining")
     if record["little_tissue"]:
         flags.append(f"no tile had enough tissue in {record['little_tissue']} of the images")
     if record["copies"]:

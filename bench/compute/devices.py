@@ -1,6 +1,7 @@
 """Where torch runs, and in which precision."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 
 import torch
@@ -11,7 +12,8 @@ from bench.spec.errors import SettingsError
 
 def pick_device() -> torch.device:
     """CUDA or MPS where present, unless BENCH_DEVICE names another. Sizes torch's thread pool."""
-    torch.set_num_threads(core_count())
+    if threading.current_thread() is threading.main_thread():  # a stream keeps its share
+        torch.set_num_threads(core_count())
     if chosen := os.environ.get("BENCH_DEVICE"):
         try:
             return torch.empty(0, device=chosen).device
@@ -22,6 +24,12 @@ def pick_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def device_with_float64() -> torch.device:
+    """Where heads train. MPS has no float64."""
+    device = pick_device()
+    return device if device.type == "cuda" else torch.device("cpu")
 
 
 def fastest_precision(device: torch.device) -> str:

@@ -1,16 +1,21 @@
 """Evaluates one candidate on a manifest's samples."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
 from bench.cohort.manifest import scored_samples
 from bench.compute.frames import matrix
+from bench.compute.progress import duration, say
 from bench.evaluation.calibration import calibrate, fit_temperature
-from bench.evaluation.fold_models import BagsOf, head_of
-from bench.evaluation.nested import Evaluation, evaluate_nested
+from bench.evaluation.fold_models import BagsOf
+from bench.evaluation.nested import Evaluation, evaluate_nested, inner_fits, outer_fits
 from bench.evaluation.selection import VIEW_ORDER, Complexity
+from bench.heads.learner import Learner
+from bench.heads.linear.training import LinearTrainer
 from bench.heads.links.base import Link
-from bench.heads.training import Trainer
+from bench.heads.mil.training import BagTrainer
 from bench.spec.candidate import Candidate
 from bench.spec.errors import BenchError
 from bench.spec.text import first_few
@@ -18,36 +23,54 @@ from bench.splits.folds import Splits
 from bench.splits.gate import with_partial_samples
 
 
+class Training(NamedTuple):
+    train: LinearTrainer | BagTrainer
+    samples: pl.DataFrame  # the scored ones, then any partial ones that train
+    splits: Splits  # which admit those
+
+
+def prepare_training(
+    learner: Learner, bags_of: BagsOf, manifest: pl.DataFrame, splits: Splits, seed: int
+) -> Training:
+    samples = scored_samples(manifest)
+    if learner.candidate.labels == "partial":
+        samples, splits = with_partial_samples(manifest, splits)
+    classes = np.arange(learner.classes)
+    allowed = np.array([np.isin(classes, each) for each in samples["allowed"].to_list()])
+    train = learner.trainer(bags_of(samples["sample"].to_list()), allowed, seed)
+    return Training(train, samples, splits)
+
+
 def evaluate_candidate(
-    candidate: Candidate,
+    learner: Learner,
     bags_of: BagsOf,
     manifest: pl.DataFrame,
     splits: Splits,
-    classes: int,
     metric: str,
     seed: int,
 ) -> Evaluation:
-    samples = scored_samples(manifest)
-    labels = samples["label"].to_numpy()
-    if candidate.labels == "partial":
-        samples, splits = with_partial_samples(manifest, splits)
-    allowed = np.array([np.isin(np.arange(classes), each) for each in samples["allowed"].to_list()])
-    head = head_of(candidate, classes)
-    train = Trainer(bags_of(samples["sample"].to_list()), allowed, head, candidate.solver, seed)
-    result = evaluate_nested(train, labels, splits, candidate.settings, metric)
+    candidate, labels = learner.candidate, scored_samples(manifest)["label"].to_numpy()
+    train, samples, splits = prepare_training(learner, bags_of, manifest, splits, seed)
+    settings = candidate.settings
+    if candidate.finetune and isinstance(train, BagTrainer):
+        fits = inner_fits(splits, settings)
+        fits += outer_fits(splits, settings[:1] * len(splits.outer_keys))
+        estimate = duration(train.seconds_for(fits))
+        say(f"{candidate.name}: fine-tuning {len(fits):,} times will take an estimated {estimate}.")
+    result = evaluate_nested(train, labels, splits, settings, metric)
 
     def with_ids(table: pl.DataFrame) -> pl.DataFrame:
         table = table.drop("row").hstack(samples.select("sample", "patient")[table["row"]])
         if broken := sorted(set(table.filter(~pl.col("score").is_finite())["sample"])):
             raise BenchError(
                 f"{candidate.name}: the predictions for {first_few(broken)} are not finite. "
-                "Look for extreme values in the features."
+                "Look for extreme values in the features, or lower the solver's `rate`."
             )
         return table
 
     outer, inner = with_ids(result.predictions), with_ids(result.inner_predictions)
     return result._replace(
-        predictions=with_calibration(outer, inner, head.link), inner_predictions=inner
+        predictions=with_calibration(outer, inner, learner.head.link), inner_predictions=inner
     )
 
 

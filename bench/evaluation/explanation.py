@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.evaluation.fold_models import FoldModels
+from bench.heads.fits import Model
+from bench.heads.mil.model import BagModel
 from bench.stats.arrays import Flags, Floats, Integers
 
 
@@ -17,14 +19,28 @@ class TileValues(NamedTuple):
 def tile_values(
     models: FoldModels, fold: tuple[int, int], bag: Floats, ordered: bool
 ) -> TileValues:
-    """A mean attends to every tile alike, so its map shows what each tile would predict alone."""
-    attention = models.attention(fold, bag)
-    if models.head.pooling.options.learned:
-        return TileValues(attention, attention)
-    alone = models.output(fold, list(bag[:, None])).probabilities
-    if ordered:
-        return TileValues(attention, alone @ np.arange(alone.shape[1]), alone.T)
-    return TileValues(attention, alone[:, models.output(fold, [bag]).predicted[0]], alone.T)
+    """A fixed pooling has no scores, so its map shows what each tile would predict alone."""
+    model = models.models[fold]
+    predicted = model.output([bag]).predicted[0]
+    if isinstance(model, BagModel) and model.setting.pooling.learned:
+        shares, scores = model.tile_scores(bag)
+        if len(scores) == 1:
+            return TileValues(shares[0], scores[0])
+        return TileValues(shares[predicted], scores[predicted], scores)
+    alone = model.output(list(bag[:, None])).probabilities
+    shown = alone @ np.arange(alone.shape[1]) if ordered else alone[:, predicted]
+    return TileValues(_fixed_shares(model, bag), shown, alone.T)
+
+
+def _fixed_shares(model: Model, bag: Floats) -> Floats:
+    """Under `max` or `min`, a tile's share is that of the features which it supplies."""
+    pooling = model.setting.pooling.name
+    if isinstance(model, BagModel):
+        return model.tile_scores(bag)[0][0]
+    if pooling == "mean":
+        return np.full(len(bag), 1 / len(bag))
+    supplies = bag == getattr(np, pooling)(bag, 0)
+    return (supplies / supplies.sum(0)).mean(1)
 
 
 def overlap(values: TileValues, corners: Integers, size: int, dab: Flags) -> dict[str, float]:

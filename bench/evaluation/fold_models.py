@@ -1,28 +1,23 @@
 """A candidate's outer-fold models, for use on samples that each one never saw."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import torch
-from safetensors.torch import load, save
+from safetensors import safe_open
+from safetensors.torch import save_file
 
-from bench.compute.files import write_bytes
+from bench.compute.files import replacing
 from bench.evaluation.nested import output_table
 from bench.features.bags import Bags
-from bench.heads.head import Head, Model, Output
-from bench.heads.instances import Instances
-from bench.heads.poolings.gated_attention import GatedAttention
-from bench.spec.candidate import Candidate
-from bench.stats.arrays import Floats
+from bench.heads.fits import Model
+from bench.heads.head import Head, Output
+from bench.heads.learner import Learner
 
 BagsOf = Callable[[Sequence[str]], Bags]
-
-
-def head_of(candidate: Candidate, classes: int) -> Head:
-    return Head.named(candidate.head, classes, candidate.pooling, candidate.labels == "partial")
 
 
 @dataclass(frozen=True)
@@ -36,15 +31,25 @@ class FoldModels:
             for (repeat, fold), model in self.models.items()
             for name, tensor in model.tensors().items()
         }
-        write_bytes(path, save(tensors, {"split_hash": split_hash}))
+        settings = {f"{r}.{f}": each.setting.options() for (r, f), each in self.models.items()}
+        # One entry, since safetensors writes several in any order.
+        about = json.dumps({"split_hash": split_hash, "settings": settings})
+        with replacing(path) as scratch:
+            save_file(tensors, scratch, {"about": about})
 
     @classmethod
-    def load(cls, path: Path, head: Head) -> "FoldModels":
-        folds: dict[tuple[int, int], dict[str, torch.Tensor]] = {}
-        for key, tensor in load(path.read_bytes()).items():
-            repeat, fold, name = key.split(".")
-            folds.setdefault((int(repeat), int(fold)), {})[name] = tensor
-        return cls(head, {key: Model.from_tensors(tensors) for key, tensors in folds.items()})
+    def load(cls, path: Path, learner: Learner) -> "FoldModels":
+        folds: dict[str, dict[str, torch.Tensor]] = {}
+        with safe_open(path, "pt") as file:
+            settings = json.loads(file.metadata()["about"])["settings"]
+            for key in file.keys():  # noqa: SIM118 (it is no mapping)
+                repeat, fold, name = key.split(".", 2)
+                folds.setdefault(f"{repeat}.{fold}", {})[name] = file.get_tensor(key)
+        models = {}
+        for key, tensors in folds.items():
+            repeat, fold = key.split(".")
+            models[int(repeat), int(fold)] = learner.restore(settings[key], tensors)
+        return cls(learner.head, models)
 
     def predict(self, places: pl.DataFrame, bags_of: BagsOf) -> pl.DataFrame:
         """Adds predictions to `places`, whose `repeat` and `fold` name the model for a `sample`."""
@@ -56,21 +61,4 @@ class FoldModels:
         return pl.concat(folds).hstack(output_table(outputs))
 
     def output(self, fold: tuple[int, int], bags: Bags) -> Output:
-        return self.head.predict(*self._scaled(fold, bags))[0]
-
-    def attention(self, fold: tuple[int, int], bag: Floats) -> Floats:
-        """Each tile's share of the bag. A mean gives them equal shares."""
-        pooling = self.head.pooling
-        if not isinstance(pooling, GatedAttention):
-            return np.full(len(bag), 1 / len(bag))
-        scaled, slots, (weights, _, *own) = self._scaled(fold, [bag])
-        gates = weights[None, :, : pooling.projections] @ scaled.T
-        return pooling.attention(gates, slots[None], *own).flatten().numpy()
-
-    def _scaled(
-        self, fold: tuple[int, int], bags: Bags
-    ) -> tuple[torch.Tensor, torch.Tensor, list[torch.Tensor]]:
-        model = self.models[fold]
-        instances = Instances.of(map(self.head.pooling.instances, bags), model.scaling.mean.device)
-        values, slots = instances.take(np.arange(len(bags)))
-        return model.scaling.apply(values), slots, [each[None] for each in model.parameters]
+        return self.models[fold].output(bags)

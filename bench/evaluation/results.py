@@ -14,6 +14,7 @@ from bench.compute.frames import read_frame, write_frame
 PREDICTIONS = "predictions.parquet"
 INNER_PREDICTIONS = "inner_predictions.parquet"
 INNER_SCORES = "inner_scores.parquet"
+CURVES = "learning_curves.parquet"
 FOCUS = "focus_predictions.parquet"
 MODELS = "models.safetensors"
 RECORD = "record.json"

@@ -23,7 +23,12 @@ def check_checkpoint(encoder: Encoder, file: Path) -> None:
     _matching_tensors(encoder, file, _empty_model(encoder, file), shapes_only=True)
 
 
-def load_model(encoder: Encoder, file: Path, device: torch.device) -> Model:
+def load_model(encoder: Encoder, file: Path | None, device: torch.device) -> Model:
+    """With no file, the weights are random, and the same at every call."""
+    if file is None:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            return Model(encoder, empty=False).eval().requires_grad_(False).to(device)
     model = _empty_model(encoder, file)
     tensors = _matching_tensors(encoder, file, model, shapes_only=False)
     # Copies, so that a run does not depend on the mapped file staying as it is.

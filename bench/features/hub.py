@@ -19,6 +19,7 @@ from huggingface_hub.file_download import repo_folder_name
 from bench.compute.files import file_digest
 from bench.features.catalogue import TIMM_PREFIX
 from bench.features.encoders import Encoder, Preprocessing, Weights, checkpoint_file
+from bench.spec.candidate import RANDOM_WEIGHTS
 from bench.spec.errors import BenchError, SettingsError, suggestion
 
 SECONDS_TO_ANSWER = 5
@@ -36,6 +37,11 @@ def resolve_weights(weights: Weights) -> Weights:
     return weights.model_copy(
         update={"revision": weights.revision or revision, "sha256": weights.sha256 or sha256}
     )
+
+
+def weights_file(weights: Weights) -> Path | None:
+    """None where random weights were asked for."""
+    return None if weights.sha256 == RANDOM_WEIGHTS else fetch_weights(weights)
 
 
 def fetch_weights(weights: Weights) -> Path:
@@ -58,7 +64,7 @@ def fetch_weights(weights: Weights) -> Path:
     return file
 
 
-def pin_timm_model(name: str, path: Path | None = None) -> Encoder:
+def pin_timm_model(name: str, path: Path | None = None, random: bool = False) -> Encoder:
     """A record for `timm:<model>`, with timm's preprocessing. With `path`, no hub is asked."""
     import timm
 
@@ -81,7 +87,7 @@ def pin_timm_model(name: str, path: Path | None = None) -> Encoder:
     return Encoder(
         name=name,
         architecture=f"{config.architecture}.{config.tag}" if config.tag else config.architecture,
-        weights=resolve_weights(weights),
+        weights=weights if random else resolve_weights(weights),
         preprocessing=Preprocessing(
             resize=math.floor(height / config.crop_pct),
             crop=height,

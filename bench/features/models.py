@@ -14,14 +14,14 @@ from bench.features.encoders import Encoder
 class Model(nn.Module):
     """Normalised `[crops, 3, side, side]` to `[crops, width]`."""
 
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, encoder: Encoder, empty: bool = True) -> None:
         super().__init__()
         self.embedding = encoder.embedding
         self.trunk = empty_trunk(encoder, num_classes=0)
-        if _lacks_computed_tensors(self.trunk):
+        if not empty or _lacks_computed_tensors(self.trunk):
             self.trunk = _trunk(encoder, num_classes=0)
         if self.embedding == "conch-pooler":
-            with torch.device("meta"):
+            with torch.device("meta" if empty else "cpu"):
                 self.pooler = ConchPooler(self.trunk.embed_dim)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:

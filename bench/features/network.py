@@ -15,7 +15,9 @@ BATCH_SIZES = {"cpu": 4, "mps": 32, "cuda": 128}
 
 
 class Network:
-    def __init__(self, encoder: Encoder, file: Path, device: torch.device, precision: str) -> None:
+    def __init__(
+        self, encoder: Encoder, file: Path | None, device: torch.device, precision: str
+    ) -> None:
         self._model = load_model(encoder, file, device)
         self._model.to(memory_format=torch.channels_last)
         self._mean, self._std = (

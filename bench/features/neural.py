@@ -40,8 +40,8 @@ class NeuralExtractor:
     @cached_property
     def _network(self) -> "Network":
         from bench.compute.devices import pick_device
-        from bench.features.hub import fetch_weights
+        from bench.features.hub import weights_file
         from bench.features.network import Network
 
-        weights = fetch_weights(self._encoder.weights)
+        weights = weights_file(self._encoder.weights)
         return Network(self._encoder, weights, pick_device(), self.precision)

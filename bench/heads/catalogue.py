@@ -1,4 +1,4 @@
-"""The heads and poolings by name. Their code loads on use, so checking a name needs no torch."""
+"""The heads by name. Their code loads on use, so checking a name needs no torch."""
 
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,10 +19,6 @@ HEADS = {
     "proportional-odds": HeadRecord(
         "bench.heads.links.proportional_odds:ProportionalOdds", needs_order=True
     ),
-}
-POOLINGS = {
-    "mean": "bench.heads.poolings.mean:Mean",
-    "gated-attention": "bench.heads.poolings.gated_attention:GatedAttention",
 }
 
 

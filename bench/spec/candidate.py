@@ -1,19 +1,22 @@
 """candidate.yaml: encoder × view × pooling × head."""
 
 import re
-from itertools import product
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
+from bench.spec.grid import Setting, full_grid, settings_of
 from bench.spec.masks import Masks
 from bench.spec.named import Named
+from bench.spec.pooling import PoolingChoice, method_named, stated
 from bench.spec.procedures import PROCEDURES
 from bench.spec.settings_file import Settings
+from bench.spec.solver import FINE_TUNING, Count, Solver, simplest_solver
 from bench.spec.view import View
 
-FIXED_POOLINGS = ("mean",)
 HDAB = "hdab"
+RANDOM_WEIGHTS = "random"
+_YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
 
 
 class Folders(Settings):
@@ -37,47 +40,9 @@ class EncoderChoice(Named):
         return self
 
 
-class PoolingChoice(Named):
-    name: str = "mean"
-    width: int = Field(128, ge=1, le=4096)
-
-    _WITHOUT_OPTIONS = FIXED_POOLINGS
-
-    @property
-    def learned(self) -> bool:
-        return self.name not in FIXED_POOLINGS
-
-
-class Solver(Named):
-    name: Literal["exact", "adamw"] = "exact"
-    rate: float = Field(0.01, gt=0, le=1)
-    epochs: int = Field(500, ge=1, le=100_000)
-    patience: int = Field(30, ge=1)
-
-    _WITHOUT_OPTIONS = ("exact",)
-
-
-class Setting(Settings):
-    """One cell of a grid."""
-
-    C: float
-    dropout: float = 0.0
-
-
-class Grid(Settings):
-    C: list[Annotated[float, Field(ge=1e-8, le=1e8)]] = Field([], min_length=1, max_length=100)
-    dropout: list[Annotated[float, Field(ge=0, lt=1)]] = Field([], min_length=1, max_length=100)
-
-    @field_validator("C", "dropout", mode="before")
-    @classmethod
-    def _one_value(cls, given: Any) -> Any:
-        return given if isinstance(given, list) else [given]
-
-
-DEFAULT_GRIDS = {
-    "exact": Grid(C=[0.01, 0.1, 1, 10], dropout=[0]),
-    "adamw": Grid(C=[0.1, 1, 10], dropout=[0, 0.2]),
-}
+class FineTuning(Settings):
+    unfreeze: Count = "all"  # how many of the backbone's blocks, from the top
+    augment: bool = True
 
 
 class Candidate(Settings):
@@ -87,22 +52,22 @@ class Candidate(Settings):
     pooling: PoolingChoice = PoolingChoice()
     head: Annotated[str, StringConstraints(to_lower=True)]
     labels: Literal["hard", "partial"] = "hard"
+    finetune: FineTuning | None = None
     solver: Solver = Solver()
-    grid: Grid = Grid()
+    grid: dict[str, Any] = Field({}, validate_default=True)
 
     @property
-    def full_grid(self) -> Grid:
-        """The grid with its defaults written out, strongest regularisation first."""
-        default = DEFAULT_GRIDS[self.solver.name]
-        return Grid(
-            C=sorted(set(self.grid.C or default.C)),
-            dropout=sorted(set(self.grid.dropout or default.dropout), reverse=True),
-        )
+    def base_setting(self) -> Setting:
+        return Setting(pooling=self.pooling, solver=self.solver)
 
     @property
     def settings(self) -> list[Setting]:
-        grid = self.full_grid
-        return [Setting(C=c, dropout=dropout) for c, dropout in product(grid.C, grid.dropout)]
+        return settings_of(self.grid, self.base_setting)
+
+    @property
+    def trains_on_tiles(self) -> bool:
+        """Otherwise each bag is pooled once, and the head is linear."""
+        return self.pooling.learned or self.solver.name == "minibatch"
 
     @field_validator("name")
     @classmethod
@@ -115,31 +80,64 @@ class Candidate(Settings):
             raise ValueError("give a name of printable characters, on one line.")
         return name
 
+    @field_validator("grid")
+    @classmethod
+    def _with_defaults(cls, given: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+        if not {"pooling", "solver"} <= info.data.keys():  # they have errors of their own
+            return given
+        base = Setting(pooling=info.data["pooling"], solver=info.data["solver"])
+        return full_grid(stated(given), base)
+
     @model_validator(mode="before")
     @classmethod
     def _defaults_that_follow(cls, given: Any) -> Any:
-        """A learned pooling needs adamw, and a folder for each view means both views."""
         if not isinstance(given, dict):
             return given
-        pooling, encoder = given.get("pooling") or "mean", given.get("encoder")
-        name = pooling.get("name", "mean") if isinstance(pooling, dict) else pooling
-        follows = {} if str(name).lower() in FIXED_POOLINGS else {"solver": "adamw"}
+        # A bare `finetune:` asks for it.
+        switch = str(given.get("finetune", "no")).lower()
+        if switch in ("", *_YES, *_NO):
+            given = given | {"finetune": None if switch in _NO else {}}
+        given = stated(given)
+        encoder = given.get("encoder")
         if isinstance(encoder, dict) and isinstance(encoder.get("features"), dict):
-            follows["view"] = "whole+tiles"
-        return follows | given
+            given.setdefault("view", "whole+tiles")
+        return given | _training(given)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         pooling, one_folder = self.pooling.name, isinstance(self.encoder.features, str)
-        if self.solver.name == "exact" and any(self.grid.dropout):
-            raise ValueError("the exact solver has no dropout. Add `solver: adamw`, or remove it.")
         if self.encoder.features and one_folder == (self.view.name == "whole+tiles"):
             raise ValueError("whole+tiles goes with {features: {whole: FOLDER, tiles: FOLDER}}.")
         if self.pooling.learned and self.solver.name == "exact":
-            raise ValueError(f"the exact solver cannot train {pooling}. Use `solver: adamw`.")
+            raise ValueError(f"the exact solver cannot train {pooling}. Remove `solver`.")
         unstated = one_folder and "view" not in self.model_fields_set
         if self.pooling.learned and self.view.name == "whole" and not unstated:
             raise ValueError(
                 f"the pooling {pooling} needs tiles, not a whole field. Use `view: tiles`."
             )
+        if not self.pooling.method.ordinal and self.head != "softmax":
+            raise ValueError(f"{pooling} has a branch for each class. Use `head: softmax`.")
+        if self.finetune and self.encoder.name in (None, HDAB):
+            raise ValueError("`finetune` needs a neural encoder, such as `encoder: resnet18`.")
+        if self.finetune and (self.solver.name != "minibatch" or self.view.name == "whole+tiles"):
+            raise ValueError("`finetune` takes the minibatch solver, and one view: whole or tiles.")
         return self
+
+
+def _training(given: dict[str, Any]) -> dict[str, Any]:
+    """The simplest solver that can do what is asked, with the pooling's budget as its defaults."""
+    pooling, solver, grid = (given.get(key, {}) for key in ("pooling", "solver", "grid"))
+    pooling, solver = ({"name": n} if isinstance(n, str) else n for n in (pooling, solver))
+    if not all(isinstance(each, dict) for each in (pooling, solver, grid)):
+        return {}
+    # The papers give these two as part of the method, so they may be written there.
+    moved = {key: pooling[key] for key in ("dropout", "weight_decay") if key in pooling}
+    if twice := [key for key in moved if key in grid or key in solver]:
+        raise ValueError(f"`{twice[0]}` is set twice. Keep it in one place.")
+    pooling, grid = {k: v for k, v in pooling.items() if k not in moved}, grid | moved
+    method, solver = method_named(pooling.get("name")), stated(solver)
+    on_tiles = "finetune" in given or (method and method.learned)
+    solver.setdefault("name", "minibatch" if on_tiles else simplest_solver({*solver, *grid}))
+    if method and str(solver["name"]).lower() == "minibatch":
+        solver = (FINE_TUNING if "finetune" in given else method.budget) | solver
+    return {"pooling": pooling, "solver": solver, "grid": grid}

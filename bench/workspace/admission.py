@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from bench.features.catalogue import ENCODERS, TIMM_PREFIX
-from bench.heads.catalogue import HEADS, POOLINGS
-from bench.spec.candidate import HDAB, Candidate, Folders
+from bench.heads.catalogue import HEADS
+from bench.spec.candidate import HDAB, RANDOM_WEIGHTS, Candidate, Folders
 from bench.spec.errors import SettingsError, not_one_of
 from bench.spec.masks import Masks
 from bench.spec.matrix import expand_matrix
@@ -45,24 +45,35 @@ def read_candidates(files: list[Path], cohort: Cohort, workspace: Workspace) -> 
 
 
 def enter(registry: Registry, candidate: Candidate, workspace: Workspace) -> None:
-    """Defaults are written out, so that a later change of them cannot alter a stored candidate."""
+    registry.add(candidate.name, *registered_form(registry, candidate, workspace))
+
+
+def registered_form(
+    registry: Registry, candidate: Candidate, workspace: Workspace
+) -> tuple[list[str], dict[str, Any]]:
+    """The slugs of its feature sets, which are added where they are new, and its definition.
+
+    Defaults are written out, so that a later change of them cannot alter a stored candidate.
+    """
     encoder = candidate.encoder
-    definition = candidate.model_dump(exclude={"name"}) | {
+    definition = candidate.model_dump(exclude={"name"}, exclude_none=True) | {
         part: getattr(candidate, part).written_out()
         for part in ("encoder", "view", "pooling", "solver")
     }
-    definition["grid"] = candidate.full_grid.model_dump()
     sets: list[tuple[str, dict[str, Any]]]
     if encoder.features:
         del definition["view"]
         sets = [(f"imported-{Path(each).name}", {"folder": each}) for each in _folders(candidate)]
     else:
         source = {"encoder": encoder.name, **_source(registry, candidate, workspace)}
+        kind = ""
+        if candidate.finetune:
+            source["pixels"], kind = True, "-pixels"
         sets = [
-            (f"{encoder.name}-{view.name}", source | {"view": view.written_out()})
+            (f"{encoder.name}-{view.name}{kind}", source | {"view": view.written_out()})
             for view in candidate.view.parts
         ]
-    registry.add(candidate.name, [registry.add_feature_set(*each) for each in sets], definition)
+    return [registry.add_feature_set(*each) for each in sets], definition
 
 
 def head_problem(head: str, cohort: Cohort) -> str | None:
@@ -85,8 +96,9 @@ def _source(registry: Registry, candidate: Candidate, workspace: Workspace) -> d
     from bench.features.hub import pin_timm_model
 
     try:
-        local = workspace.locate(encoder.weights) if encoder.weights else None
-        pin = pin_timm_model(str(encoder.name), local)
+        random = encoder.weights == RANDOM_WEIGHTS
+        local = workspace.locate(encoder.weights) if encoder.weights and not random else None
+        pin = pin_timm_model(str(encoder.name), local, random)
     except SettingsError as error:
         raise SettingsError(f'the candidate "{candidate.name}": encoder: {error}') from None
     return source | {"pin": pin.model_dump(mode="json", exclude={"weights": {"path"}})}
@@ -118,7 +130,10 @@ def _with_stored_paths(
 
     encoder = candidate.encoder
     folders = [stored("features", each) for each in _folders(candidate)]
-    changes: dict[str, Any] = {"weights": encoder.weights and stored("weights", encoder.weights)}
+    changes: dict[str, Any] = {}
+    if encoder.weights and encoder.weights != RANDOM_WEIGHTS:
+        path = stored("weights", encoder.weights)
+        changes["weights"] = f"./{path}" if path == RANDOM_WEIGHTS else path
     if folders:
         both = len(folders) == 2
         changes["features"] = Folders(whole=folders[0], tiles=folders[1]) if both else folders[0]
@@ -130,8 +145,6 @@ def _faults(candidate: Candidate, cohort: Cohort) -> list[str]:
     encoder, known = candidate.encoder.name, [HDAB, *ENCODERS]
     if encoder is not None and encoder not in known and not encoder.startswith(TIMM_PREFIX):
         faults.append(f"encoder: {not_one_of(encoder, [*known, TIMM_PREFIX + '<model>'])}")
-    if candidate.pooling.name not in POOLINGS:
-        faults.append(f"pooling: {not_one_of(candidate.pooling.name, POOLINGS)}")
     if candidate.head not in HEADS:
         faults.append(f"head: {not_one_of(candidate.head, HEADS)}")
     elif problem := head_problem(candidate.head, cohort):

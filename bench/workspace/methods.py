@@ -9,7 +9,7 @@ STAGES = {
     "manifest": 1,
     "splits": 1,
     "features": 1,
-    "evaluate": 1,
+    "evaluate": 2,
     "board": 1,
     "perturbed": 1,
     "robustness": 1,

@@ -13,6 +13,7 @@ from bench.workspace.layout import Workspace
 
 if TYPE_CHECKING:
     from bench.evaluation.fold_models import FoldModels
+    from bench.heads.learner import Learner
 
 
 class Run:
@@ -43,7 +44,25 @@ class Run:
         }
 
     @cached_property
-    def models(self) -> "FoldModels":
-        from bench.evaluation.fold_models import FoldModels, head_of
+    def learner(self) -> "Learner":
+        return learner_of(self._workspace, self.candidate, self.classes, self.told["features"])
 
-        return FoldModels.load(self.results.folder / MODELS, head_of(self.candidate, self.classes))
+    @cached_property
+    def models(self) -> "FoldModels":
+        from bench.evaluation.fold_models import FoldModels
+
+        return FoldModels.load(self.results.folder / MODELS, self.learner)
+
+
+def learner_of(
+    workspace: Workspace, candidate: Candidate, classes: int, features: list[str]
+) -> "Learner":
+    from bench.heads.learner import Learner
+
+    if not candidate.finetune:
+        return Learner(candidate, classes)
+    from bench.heads.mil.backbone import backbones
+    from bench.workspace.weights import stored_encoder
+
+    encoder = stored_encoder(workspace, features[0])
+    return Learner(candidate, classes, backbones(encoder, candidate.finetune))

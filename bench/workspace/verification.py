@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from bench.compute.frames import matrix, read_frame
 from bench.compute.progress import track
 from bench.evaluation import results
 from bench.evaluation.candidate import with_calibration
+from bench.evaluation.inner_scores import inner_scores
 from bench.spec.errors import BenchError
 from bench.splits.checks import Check, verdict
-from bench.stats.confusion import CONFUSION_METRICS, Confusion, confusion_counts
 from bench.workspace.freshness import changes_since
 from bench.workspace.layout import Workspace
 from bench.workspace.runs import Run
@@ -104,9 +105,11 @@ def _covers(run: Run, labelled: pl.DataFrame) -> bool:
 def _models_agree(run: Run) -> bool:
     stored = run.results.predictions.sort(_KEY)
     again = run.models.predict(stored[_KEY], run.bags)
-    close = [np.allclose(matrix(stored[c]), matrix(again[c])) for c in ("probabilities", "logits")]
+    # A fine-tuned backbone runs in float32, whose rounding depends on the batch.
+    close = partial(np.allclose, atol=1e-4 if run.candidate.finetune else 1e-8)
+    alike = [close(matrix(stored[c]), matrix(again[c])) for c in ("probabilities", "logits")]
     same = stored["predicted"].equals(again["predicted"])
-    return all(close) and same and np.allclose(stored["score"], again["score"])
+    return all(alike) and same and close(stored["score"], again["score"])
 
 
 def _inner_scores_agree(run: Run) -> bool:
@@ -114,8 +117,7 @@ def _inner_scores_agree(run: Run) -> bool:
     for (repeat, fold), tried in run.results.inner_scores.group_by("repeat", "fold"):
         parts = inner.filter(repeat=repeat, fold=fold).partition_by("inner_fold")
         pairs = [(part["label"].to_numpy(), part["predicted"].to_numpy()) for part in parts]
-        confusion = Confusion(np.stack([confusion_counts(*pair, run.classes) for pair in pairs]))
-        again = [CONFUSION_METRICS[m](confusion).mean() for m in (run.told["metric"], "macro_f1")]
+        again = inner_scores(pairs, run.classes, run.told["metric"])
         [chosen] = tried.filter("chosen").select("score", "macro_f1").rows()
         if not np.allclose(chosen, again) or chosen != max(tried["score", "macro_f1"].rows()):
             return False

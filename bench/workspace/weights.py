@@ -4,6 +4,7 @@ from bench.compute.files import read_json, write_json
 from bench.features.catalogue import ENCODERS
 from bench.features.encoders import Encoder, checkpoint_file
 from bench.features.store import FeatureStore
+from bench.spec.candidate import RANDOM_WEIGHTS
 from bench.spec.errors import BenchError
 from bench.workspace.hashing import Hasher
 from bench.workspace.layout import Workspace
@@ -25,7 +26,9 @@ def pin_encoders(workspace: Workspace, registry: Registry, hasher: Hasher) -> di
         key = f"{name} from {path}" if path else name
         encoder = _with_weights(encoder, **pins.get(key, {}))
         try:
-            if path:
+            if path == RANDOM_WEIGHTS:
+                encoder = _with_weights(encoder, sha256=RANDOM_WEIGHTS, revision=None)
+            elif path:
                 encoder = _from_disk(encoder, path, key in pins, workspace, hasher)
             elif not encoder.weights.sha256 or not all(
                 FeatureStore(workspace.feature_folder(slug)).keys() for slug in slugs
@@ -41,6 +44,12 @@ def pin_encoders(workspace: Workspace, registry: Registry, hasher: Hasher) -> di
         raise BenchError.listing(problems)
     write_json(workspace.weights, kept)
     return encoders
+
+
+def stored_encoder(workspace: Workspace, slug: str) -> Encoder:
+    """A feature set's encoder, as the inventory pinned it."""
+    told = read_json(workspace.stage_settings(f"features/{slug}"))
+    return located(Encoder.model_validate(told["encoder"]), workspace)
 
 
 def located(encoder: Encoder, workspace: Workspace) -> Encoder:

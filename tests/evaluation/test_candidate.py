@@ -12,6 +12,7 @@ from bench.evaluation.calibration import fit_temperature
 from bench.evaluation.candidate import evaluate_candidate
 from bench.features.bags import WholeAndTiles
 from bench.heads.head import Head
+from bench.heads.learner import Learner
 from bench.spec.candidate import Candidate
 from bench.spec.params import Cohort
 from bench.spec.protocol import Protocol
@@ -37,7 +38,7 @@ def evaluate(bags=BAGS, manifest=MANIFEST, **settings):
     given = {"name": "c", "encoder": {"features": "f"}, "head": "coral", "grid": {"C": 10}}
     candidate = Candidate.model_validate(given | settings)
     return evaluate_candidate(
-        candidate, lambda ids: [bags[s] for s in ids], manifest, SPLITS, 3, "qwk", 0
+        Learner(candidate, 3), lambda ids: [bags[s] for s in ids], manifest, SPLITS, "qwk", 0
     )
 
 

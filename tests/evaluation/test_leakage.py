@@ -5,7 +5,7 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import cohen_kappa_score
 
 from bench.evaluation.nested import evaluate_nested
-from bench.spec.candidate import Setting
+from bench.spec.grid import Setting
 from benchmarks.cohorts import ArrayCohort, make_cohort
 
 GRIDS = {

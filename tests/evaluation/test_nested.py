@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bench.evaluation.nested import evaluate_nested
-from bench.spec.candidate import Setting
+from bench.spec.grid import Setting
 from benchmarks.cohorts import make_cohort
 
 CS = (0.001, 0.05, 5)

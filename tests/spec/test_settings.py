@@ -41,9 +41,9 @@ def test_bands_can_be_written_in_several_ways(tmp_path, bands):
     ("text", "model", "message"),
     [
         (CANDIDATE + "sovler: adamw", Candidate, 'line 4.*Did you mean "solver"'),
-        (CANDIDATE + "grid: {C: [0]}", Candidate, "line 4: grid.C"),
-        (CANDIDATE + "grid: {C: []}", Candidate, "line 4: grid.C"),
-        (CANDIDATE + "grid: {C: [nan]}", Candidate, "line 4: grid.C"),
+        (CANDIDATE + "grid: {C: [0]}", Candidate, "line 4: grid: C"),
+        (CANDIDATE + "grid: {C: []}", Candidate, "line 4: grid: C"),
+        (CANDIDATE + "grid: {C: [nan]}", Candidate, "line 4: grid: C"),
         (CANDIDATE + "grid: {dropout: [0.2]}", Candidate, "Add `solver: adamw`"),
         (CANDIDATE + "head: corn", Candidate, "line 4.*duplicate key"),
         (CANDIDATE + "\tview: tiles", Candidate, "line 4.*not valid YAML"),

@@ -38,6 +38,6 @@ class Link(ABC):
         """What each sample adds to the divisor of the summed loss."""
         return torch.ones_like(allowed[..., 0, :])
 
-    def loss_weights(self, allowed: Tensor, real: Tensor) -> Tensor:
-        """The loss is the sum of `sample_losses` times these. `real` is 0 for padding."""
-        return real / (self.loss_terms(allowed) * real).sum(-1, keepdim=True)
+    def loss_weights(self, allowed: Tensor, counts: Tensor) -> Tensor:
+        """The loss is the sum of `sample_losses` times these. Padding counts for 0."""
+        return counts / (self.loss_terms(allowed) * counts).sum(-1, keepdim=True)

@@ -1,42 +1,51 @@
-"""What every pooling provides.
+"""What every pooling provides. Every tensor leads with an axis of fits."""
 
-A fit multiplies each instance by one matrix. Its first `projections` rows belong to the pooling,
-and the rest are the link's scorers. A weighted mean of tiles, scored, equals the weighted mean of
-their scores, so no pooling needs the features themselves.
-"""
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
-from abc import ABC, abstractmethod
+from torch import Tensor, nn
 
-import torch
-from torch import Tensor
-
-from bench.spec.candidate import PoolingChoice
-from bench.stats.arrays import Floats
+from bench.heads.poolings.batch import Batch
+from bench.heads.poolings.layers import Blueprint
 
 
-class Pooling(ABC):
-    projections = 0
+class Target(NamedTuple):
+    # The head's loss of scores `[fits, bags, ..., scorers]`, without their last axis.
+    loss: Callable[[Tensor], Tensor]
+    side_loss: Callable[[Tensor], Tensor]  # the same, but leaving the link's bias untrained
+    labels: Tensor  # [fits, bags, classes]: one-hot, and all 0 for a partial label
+    progress: float  # through this stage, from 0 to 1
 
-    def __init__(self, options: PoolingChoice) -> None:
-        self.options = options
 
-    def instances(self, bag: Floats) -> Floats:
-        """What a fit sees of a bag: `[instances, width]`."""
-        return bag
+class TileScores(NamedTuple):
+    """Each `[fits, bags, 1 or classes, most]`."""
 
-    def initial(self, width: int, seed: int) -> tuple[Tensor, list[Tensor]]:
-        """The first `[projections, width]` of the matrix, and any other parameters."""
-        return torch.empty(0, width), []
+    shares: Tensor  # of the bag's result; they sum to 1
+    scores: Tensor  # what a map shows
+
+
+class Pooling(nn.Module):
+    stages = 1  # each has the solver's full budget
+    stackable = True  # several fits can train side by side
+
+    def __init__(self, plan: Blueprint) -> None:
+        super().__init__()
+        self.options = plan.setting.pooling
 
     @abstractmethod
-    def pool(self, projected: Tensor, slots: Tensor, *own: Tensor) -> Tensor:
-        """`[sets, cs, projections + scorers, instances]` to `[sets, cs, scorers, bags]`.
+    def forward(self, batch: Batch) -> Tensor:
+        """`[fits, bags, scorers]`."""
 
-        `slots [sets, bags, most]` lists each bag's instances, and is −1 for padding.
-        """
+    @abstractmethod
+    def tile_scores(self, batch: Batch) -> TileScores: ...
 
+    def loss(self, batch: Batch, target: Target) -> Tensor:
+        """`[fits, bags]`."""
+        return target.loss(self(batch))
 
-def by_bag(values: Tensor, slots: Tensor) -> Tensor:
-    """`[sets, cs, any, instances]` to `[sets, cs, any, bags, most]`. Padding needs masking."""
-    places = slots.clamp_min(0).flatten(1)[:, None, None].expand(*values.shape[:3], -1)
-    return values.gather(-1, places).unflatten(-1, slots.shape[1:])
+    def begin_stage(self, stage: int, training_bags: Iterable[tuple[Batch, Tensor]]) -> None:
+        """`training_bags` has each batch with flags `[fits, bags]`, False for a filler."""
+
+    def after_step(self) -> None:
+        pass

@@ -8,7 +8,7 @@ from bench.cohort.manifest import focus_samples
 from bench.compute.progress import say
 from bench.evaluation import results
 from bench.evaluation.candidate import complexity_of, evaluate_candidate
-from bench.evaluation.fold_models import FoldModels, head_of
+from bench.evaluation.fold_models import FoldModels
 from bench.spec.errors import BenchError
 from bench.splits.gate import unseen_folds, with_partial_samples
 from bench.workspace.layout import Workspace
@@ -26,14 +26,15 @@ def run(workspace: Workspace, slug: str) -> None:
             "feature file holds one vector. Use `pooling: mean`."
         )
     evaluation = evaluate_candidate(
-        candidate, job.bags, manifest, splits, job.classes, job.told["metric"], job.told["seed"]
+        job.learner, job.bags, manifest, splits, job.told["metric"], job.told["seed"]
     )
-    models = FoldModels(head_of(candidate, job.classes), evaluation.models)
+    models = FoldModels(job.learner.head, evaluation.models)
     models.save(job.results.folder / results.MODELS, audited.split_hash)
     tables = {
         results.PREDICTIONS: evaluation.predictions,
         results.INNER_PREDICTIONS: evaluation.inner_predictions,
         results.INNER_SCORES: evaluation.inner_scores,
+        results.CURVES: evaluation.curves,
     }
     if (focus := focus_predictions(job, models, audited)) is not None:
         tables[results.FOCUS] = focus

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-from bench.heads import exact
 from bench.heads.catalogue import HEADS
-from bench.heads.training import Fit
-from bench.spec.candidate import Setting
+from bench.heads.fits import Fit
+from bench.heads.linear import exact
+from bench.spec.grid import Setting
 from bench.splits.folds import Partition
 from benchmarks.cohorts import make_cohort
 from benchmarks.plain_heads import scikit_learn_fit, standardised, torch_fit
@@ -37,7 +38,17 @@ def test_exact_softmax_equals_logistic_regression(shape, classes):
         np.testing.assert_allclose(
             ours.output.probabilities, theirs.output.probabilities, atol=3e-4
         )
-        np.testing.assert_allclose(ours.model.parameters[0], theirs.model.parameters[0], atol=1e-3)
+        np.testing.assert_allclose(ours.model.weights, theirs.model.weights, atol=1e-3)
+
+
+def test_balanced_class_weights_equal_scikit_learns():
+    cohort = in_float64(make_cohort(150, 10, 30, 5))
+    cohort = cohort._replace(labels=cohort.labels.clip(max=2), classes=3)
+    fit = first_rows(cohort, C=0.3, solver={"class_weights": "balanced"})
+    rows, held_out = standardised(cohort, fit)
+    theirs = LogisticRegression(C=0.3, class_weight="balanced", tol=1e-10)
+    expected = theirs.fit(rows, cohort.labels[fit.partition.train]).predict_proba(held_out)
+    np.testing.assert_allclose(train(cohort, [fit])[0].output.probabilities, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("classes", [2, 3, 5])
@@ -48,7 +59,7 @@ def test_proportional_odds_equals_statsmodels(classes):
     model = OrderedModel(cohort.labels[fit.partition.train], rows, distr="logit")
     theirs = model.fit(method="newton", maxiter=200, disp=False)
     [ours] = train(cohort, [fit], "proportional-odds")
-    np.testing.assert_allclose(ours.model.parameters[0][0], theirs.params[:4], atol=2e-3)
+    np.testing.assert_allclose(ours.model.weights[0], theirs.params[:4], atol=2e-3)
     np.testing.assert_allclose(ours.output.probabilities, theirs.predict(held_out), atol=1e-4)
 
 
@@ -82,8 +93,8 @@ def test_adamw_does_not_stop_while_it_overshoots():
     cohort = make_cohort(90, 1536, 30, 3)
     fits = [first_rows(cohort, C=1)]
     [rough], [minimum] = train(cohort, fits, solver="adamw"), train(cohort, fits)
-    assert np.linalg.norm(rough.model.parameters[0]) == pytest.approx(
-        np.linalg.norm(minimum.model.parameters[0]), rel=0.05
+    assert np.linalg.norm(rough.model.weights) == pytest.approx(
+        np.linalg.norm(minimum.model.weights), rel=0.05
     )
 
 

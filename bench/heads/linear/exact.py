@@ -5,10 +5,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from bench.heads.lbfgs import minimise
-from bench.heads.problems import Problems, Solution
-from bench.heads.rotation import rotate
-from bench.spec.candidate import Solver
+from bench.heads.linear.lbfgs import minimise
+from bench.heads.linear.problems import Problems, Solution
+from bench.heads.linear.rotation import rotate
+from bench.spec.solver import Solver
 
 # On the gradient's length, which is stricter than scikit-learn's bound on its largest entry.
 TOLERANCE = 1e-6

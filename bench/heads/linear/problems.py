@@ -18,16 +18,16 @@ from bench.heads.head import Head
 @dataclass(frozen=True)
 class Problems:
     head: Head
-    features: Tensor  # [sets, instances, width], standardised; padding is 0
-    slots: Tensor  # [sets, bags, most]: each bag's instances; padding is −1
-    allowed: Tensor  # [sets, 1, classes, bags]; padding is 0
+    features: Tensor  # [sets, samples, width], standardised; padding is 0
+    allowed: Tensor  # [sets, 1, classes, samples]; padding is 0
     c: Tensor  # [sets, cs]
     dropout: list[float]  # [sets]
+    balanced: bool
     seed: int
 
     @cached_property
     def real(self) -> Tensor:
-        """`[sets, 1, bags]`: 0 for padding."""
+        """`[sets, 1, samples]`: 0 for padding."""
         return self.allowed.amax(-2)
 
     @cached_property
@@ -37,7 +37,7 @@ class Problems:
 
     @cached_property
     def _loss_weights(self) -> Tensor:
-        return self.head.loss_weights(self.allowed, self.real)
+        return self.head.loss_weights(self.allowed, self.balanced)
 
     def in_float32(self) -> "Problems":
         return replace(
@@ -45,36 +45,30 @@ class Problems:
         )
 
     def initial(self) -> list[Tensor]:
-        """As in Solution. The link starts by predicting the share of each class."""
-        link, width = self.head.link, self.features.shape[-1]
-        projections, own = self.head.pooling.initial(width, self.seed)
-        weights = torch.cat([projections, torch.zeros(link.scorers, width)])
-        counts = (self.allowed / self.allowed.sum(-2, keepdim=True).clamp_min(1)).sum(-1) + 0.5
-        bias = link.initial_bias(counts / counts.sum(-1, keepdim=True))
-        weights, *own = (each.to(bias).repeat(*self.c.shape, 1, 1) for each in (weights, *own))
-        return [weights, bias.repeat(1, self.c.shape[1], 1), *own]
+        """As in Solution."""
+        bias = self.head.initial_bias(self.allowed, self.balanced)
+        weights = bias.new_zeros(*self.c.shape, self.head.link.scorers, self.features.shape[-1])
+        return [weights, bias.repeat(1, self.c.shape[1], 1)]
 
-    def objective(self, features: Tensor, weights: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
+    def objective(self, features: Tensor, weights: Tensor, bias: Tensor) -> tuple[Tensor, ...]:
         """Each fit's objective, and its gradient for each parameter.
 
         `features` may be `self.features` after dropout.
         """
         projected = (weights.flatten(1, 2) @ features.mT).view(*weights.shape[:3], -1)
         with torch.enable_grad():
-            inputs = [each.detach().requires_grad_() for each in (projected, *rest)]
-            logits = self.head.logits(inputs[0], self.slots, *inputs[1:])
+            inputs = [each.detach().requires_grad_() for each in (projected, bias)]
+            logits = self.head.link.logits(*inputs)
             loss = (self.head.sample_losses(logits, self.allowed) * self._loss_weights).sum(-1)
-            by_projection, *by_rest = torch.autograd.grad(loss.sum(), inputs)
+            by_projection, by_bias = torch.autograd.grad(loss.sum(), inputs)
         by_weight = (by_projection.flatten(1, 2) @ features).view_as(weights)
         by_weight.addcmul_(weights, self.penalty[..., None, None])
         size = torch.linalg.vector_norm(weights.flatten(2), dim=-1)
         value = torch.addcmul(loss.detach(), self.penalty, size * size, value=0.5)
-        return value, by_weight, *by_rest
+        return value, by_weight, by_bias
 
 
 class Solution(NamedTuple):
-    # The matrix [sets, cs, projections + scorers, width], the link's bias [sets, cs, biases],
-    # then the pooling's own parameters.
-    parameters: list[Tensor]
+    parameters: list[Tensor]  # the matrix [sets, cs, scorers, width], the bias [sets, cs, biases]
     converged: Tensor  # [sets, cs]
     steps: Tensor  # [sets, cs]

@@ -1,0 +1,1 @@
+"""Linear heads on bags that are pooled once, before any fit."""

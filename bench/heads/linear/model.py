@@ -1,0 +1,40 @@
+"""A fitted linear head."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bench.features.bags import Bags
+from bench.heads.head import Head, Output
+from bench.heads.linear.scaling import Scaling
+from bench.spec.grid import Setting
+
+
+def pooled(bags: Bags, pooling: str) -> Tensor:
+    """`[bags, width]`, under `mean`, `max` or `min`."""
+    reduce = getattr(np, pooling)
+    return torch.from_numpy(np.stack([reduce(bag.astype(np.float64), 0) for bag in bags]))
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    head: Head
+    setting: Setting
+    scaling: Scaling
+    weights: Tensor
+    bias: Tensor
+
+    @classmethod
+    def from_tensors(cls, head: Head, setting: Setting, saved: dict[str, Tensor]) -> "LinearModel":
+        scaling = Scaling(saved.get("fill"), saved["mean"], saved["factor"])
+        return cls(head, setting, scaling, saved["weights"], saved["bias"])
+
+    def tensors(self) -> dict[str, Tensor]:
+        named = self.scaling._asdict() | {"weights": self.weights, "bias": self.bias}
+        return {name: each.cpu().clone() for name, each in named.items() if each is not None}
+
+    def output(self, bags: Bags) -> Output:
+        rows = self.scaling.apply(pooled(bags, self.setting.pooling.name).to(self.weights.device))
+        return self.head.outputs(self.head.link.logits(self.weights @ rows.T, self.bias)[None])[0]

@@ -1,0 +1,1 @@
+"""Networks that train on bags of tiles, many fits side by side."""

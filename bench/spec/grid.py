@@ -1,0 +1,86 @@
+"""A candidate's `grid`: the settings that inner validation chooses among."""
+
+import math
+from itertools import product
+from typing import Any, Self
+
+from pydantic import Field, ValidationError
+
+from bench.spec.errors import not_one_of
+from bench.spec.pooling import PoolingChoice
+from bench.spec.settings_file import Settings
+from bench.spec.solver import Solver
+
+MOST_SETTINGS = 10_000
+LAYER_OPTIONS = ("embedding", "scorer", "hidden")
+
+Grid = dict[str, list[Any]]
+
+_DEFAULTS: dict[str, Grid] = {
+    "exact": {"C": [0.01, 0.1, 1, 10], "dropout": [0]},
+    "adamw": {"C": [0.1, 1, 10], "dropout": [0, 0.2]},
+}
+
+
+class Setting(Settings):
+    """One cell of a grid: all that a fit is told."""
+
+    C: float | None = Field(None, ge=1e-8, le=1e8)
+    dropout: float = Field(0, ge=0, lt=1)
+    pooling: PoolingChoice = PoolingChoice()
+    solver: Solver = Solver()
+
+    def options(self) -> dict[str, Any]:
+        """Each key that a grid may have, with its value here."""
+        own = {"C": self.C, "dropout": self.dropout}
+        options = own | self.pooling.written_out() | self.solver.written_out()
+        return {key: value for key, value in options.items() if key not in ("name", "form")}
+
+    def changed(self, cell: dict[str, Any]) -> Self:
+        parts = {"pooling": self.pooling.written_out(), "solver": self.solver.written_out()}
+        given: dict[str, Any] = {"C": self.C, "dropout": self.dropout, **parts}
+        for key, value in cell.items():
+            next((part for part in parts.values() if key in part), given)[key] = value
+        return self.model_validate(given)
+
+
+def full_grid(given: dict[str, Any], base: Setting) -> Grid:
+    """Checked, with its defaults written out, and the strongest regularisation first."""
+    default = _DEFAULTS.get(base.solver.name, {"dropout": [base.pooling.method.dropout]})
+    grid = {key: _levels(key, levels, base) for key, levels in (default | given).items()}
+    if "C" in grid:
+        grid["C"].sort()
+    grid["dropout"].sort(reverse=True)
+    if (size := math.prod(map(len, grid.values()))) > MOST_SETTINGS:
+        raise ValueError(f"{size:,} settings; the most is {MOST_SETTINGS:,}.")
+    if base.solver.name == "exact" and any(grid["dropout"]):
+        raise ValueError("the exact solver has no dropout. Add `solver: adamw`, or remove it.")
+    settings_of(grid, base)
+    return grid
+
+
+def settings_of(grid: Grid, base: Setting) -> list[Setting]:
+    return [_checked(base, dict(zip(grid, cell, strict=True))) for cell in product(*grid.values())]
+
+
+def _levels(key: str, given: Any, base: Setting) -> list[Any]:
+    if key not in base.options():
+        raise ValueError(f"with this pooling and solver, {not_one_of(key, base.options())}")
+    levels = given if isinstance(given, list) else [given]
+    if not levels or any(level in ("", "~", "null", None) for level in levels):
+        raise ValueError(f"{key}: give one or more values, none of them empty.")
+    if key in LAYER_OPTIONS and len(levels) > 1 and not any(isinstance(n, list) for n in levels):
+        raise ValueError(
+            f"{key}: put each choice of layers in its own brackets, as in [[64], [128, 64]]."
+        )
+    values = [_checked(base, {key: level}).options()[key] for level in levels]
+    return [value for at, value in enumerate(values) if value not in values[:at]]
+
+
+def _checked(base: Setting, cell: dict[str, Any]) -> Setting:
+    try:
+        return base.changed(cell)
+    except ValidationError as error:
+        shown = ", ".join(f"{key}: {str(value)[:80]}" for key, value in cell.items())
+        problem = error.errors()[0]["msg"].removeprefix("Value error, ").rstrip(".")
+        raise ValueError(f"{shown}: {problem}.") from None
