@@ -4,28 +4,28 @@ A file is named after its own hash and appears whole or not at all. While work g
 `part-` files keep it safe; `finish` merges them into `shard-` files and writes the index.
 """
 
-import hashlib
+import math
 import time
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from safetensors import safe_open
-from safetensors.numpy import save
 
-from bench.compute.files import digest, file_digest, read_json, write_bytes, write_json
+from bench.compute.files import digest, read_json, write_json
 from bench.compute.frames import read_frame, write_frame
 from bench.compute.progress import say
 from bench.features.bags import Bags
+from bench.features.shards import Stored, contents, is_intact, write_shard
 from bench.spec.errors import BenchError
 from bench.spec.text import first_few
 from bench.stats.arrays import Floats, Integers
 
 SHARD_BYTES = 256 << 20
+PART_BYTES = 64 << 20
 SECONDS_BETWEEN_PARTS = 5
-_NAME_DIGITS = 20
 
 
 class Entry(NamedTuple):
@@ -48,7 +48,7 @@ class FeatureStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._index, self._record = folder / "index.parquet", folder / "record.json"
-        self._overwrites = folder / "overwrites.json"
+        self._overwrites, self._table = folder / "overwrites.json", folder / "table.json"
 
     def record(self) -> dict[str, Any]:
         """How the features were made; empty for a new set."""
@@ -77,13 +77,12 @@ class FeatureStore:
     def places(self, sample: str) -> Places | None:
         """None for imported features that came without coordinates."""
         shard, key = self.index([sample]).select("shard", "key").row(0)
-        file = safe_open(self._folder / shard, "numpy")
-        names = set(file.keys())
-        if f"{key}.corners" not in names:
+        stored = contents(self._folder / shard)
+        if f"{key}.corners" not in stored:
             return None
-        side = float(file.get_tensor(f"{key}.side")[0]) if f"{key}.side" in names else None
-        corners = file.get_tensor(f"{key}.corners").astype(np.int64)
-        return Places(corners, side, f"{key}.in_microns" in names)
+        side = float(stored[f"{key}.side"].read()[0]) if f"{key}.side" in stored else None
+        corners = stored[f"{key}.corners"].read().astype(np.int64)
+        return Places(corners, side, f"{key}.in_microns" in stored)
 
     def keys(self) -> dict[str, str]:
         """By sample; empty for a new set."""
@@ -96,12 +95,20 @@ class FeatureStore:
     def count_overwrite(self) -> None:
         write_json(self._overwrites, self.overwrites() + 1)
 
+    def table_keys(self, table: str) -> dict[str, str]:
+        """The keys noted for a table of features, so that an unchanged one need not be here."""
+        return read_json(self._table).get(table, {}) if self._table.exists() else {}
+
+    def note_table_keys(self, table: str, keys: dict[str, str]) -> None:
+        write_json(self._table, {table: keys})
+
     def forget_samples(self) -> None:
         self._index.unlink(missing_ok=True)
         self._overwrites.unlink(missing_ok=True)
 
     def is_intact(self) -> bool:
-        return all(_intact(self._folder / name) for name in set(read_frame(self._index)["shard"]))
+        shards = set(read_frame(self._index)["shard"])
+        return all(is_intact(self._folder / name) for name in shards)
 
     def writer(self, record: dict[str, Any]) -> "StoreWriter":
         # First, so that a resumed run keeps the precision that this one began with.
@@ -112,21 +119,21 @@ class FeatureStore:
 class StoreWriter:
     def __init__(self, folder: Path, index: Path) -> None:
         self._folder, self._index = folder, index
-        self._homes: dict[str, Path] = {}
+        self._saved: dict[str, Stored] = {}
         self._unsaved: dict[str, np.ndarray] = {}
         self._unsaved_bytes = 0
         self._saved_at = time.monotonic()
         for stray in folder.glob("*.unfinished"):
             stray.unlink()
         for file in sorted(folder.glob("*.safetensors")):  # shards sort after parts, and so win
-            if _intact(file):
-                self._homes |= dict.fromkeys(safe_open(file, "numpy").keys(), file)
+            if is_intact(file):
+                self._saved |= contents(file)
             else:
                 say(f"{file} is damaged. Its features will be made again.")
                 file.unlink()
 
     def __contains__(self, key: str) -> bool:
-        return key in self._homes or key in self._unsaved
+        return key in self._saved or key in self._unsaved
 
     def add(self, key: str, entry: Entry) -> None:
         self._hold(key, np.ascontiguousarray(entry.features))
@@ -138,45 +145,57 @@ class StoreWriter:
             if getattr(entry, flag):
                 self._hold(f"{key}.{flag}", np.ones(1, np.uint8))
         overdue = time.monotonic() - self._saved_at > SECONDS_BETWEEN_PARTS
-        if overdue or self._unsaved_bytes > SHARD_BYTES:
+        if overdue or self._unsaved_bytes > PART_BYTES:
             self.save()
 
-    def save(self, kind: str = "part") -> None:
+    def save(self) -> None:
         if self._unsaved:
-            content = save(self._unsaved)
-            name = f"{kind}-{hashlib.sha256(content).hexdigest()[:_NAME_DIGITS]}.safetensors"
-            write_bytes(self._folder / name, content)
-            self._homes |= dict.fromkeys(self._unsaved, self._folder / name)
+            self._saved |= contents(write_shard(self._folder, "part", self._unsaved))
         self._unsaved, self._unsaved_bytes, self._saved_at = {}, 0, time.monotonic()
 
     def shapes(self, keys: dict[str, str]) -> dict[str, list[int]]:
         """`[tiles, width]` for each sample, given its key."""
         self.save()
-        files = {home: safe_open(home, "numpy") for home in set(self._homes.values())}
-        return {s: files[self._homes[key]].get_slice(key).get_shape() for s, key in keys.items()}
+        shapes = {sample: self._saved[key].shape for sample, key in keys.items()}
+        return {sample: [tiles, math.prod(rest)] for sample, (tiles, *rest) in shapes.items()}
 
     def finish(self, keys: dict[str, str]) -> None:
-        """Indexes each sample under its key. Bags that no sample uses now stay, for later."""
+        """Indexes each sample under its key. Bags that no sample uses now stay, for later.
+
+        Give `keys` in about the order in which they were added, and merging needs little more disk.
+        """
         shapes = self.shapes(keys)
-        self._merge_parts()
+        self._merge_parts(list(dict.fromkeys(keys.values())))
         rows = [
-            (sample, key, self._homes[key].name, *shapes[sample], f"{key}.little_tissue" in self)
-            for sample, key in sorted(keys.items())
+            (s, key, self._saved[key].file.name, *shapes[s], f"{key}.little_tissue" in self)
+            for s, key in sorted(keys.items())
         ]
         columns = ["sample", "key", "shard", "tiles", "width", "little_tissue"]
         write_frame(self._index, pl.DataFrame(rows, schema=columns, orient="row"))
 
-    def _merge_parts(self) -> None:
-        """In the order of the keys, so the bytes do not depend on when the parts were saved."""
-        parts = {part: safe_open(part, "numpy") for part in self._folder.glob("part-*.safetensors")}
-        for name, home in sorted(self._homes.items()):
-            if home in parts:
-                if "." not in name and self._unsaved_bytes > SHARD_BYTES:
-                    self.save("shard")
-                self._hold(name, parts[home].get_tensor(name))
-        self.save("shard")
-        for part in list(parts):
-            del parts[part]
+    def _merge_parts(self, order: list[str]) -> None:
+        """The bytes follow from `order`, and not from when the parts were saved."""
+        parts = set(self._folder.glob("part-*.safetensors"))
+        bags: dict[str, dict[str, Stored]] = defaultdict(dict)
+        for name, stored in self._saved.items():
+            if stored.file in parts:
+                bags[name.partition(".")[0]][name] = stored
+        left = Counter(stored.file for bag in bags.values() for stored in bag.values())
+        # Unused bags go first, or each would keep its part on disk until the end.
+        queue = sorted(bags.keys() - set(order)) + [key for key in order if key in bags]
+        shard: dict[str, Stored] = {}
+        size = 0
+        for key in queue:
+            shard |= bags[key]
+            size += sum(stored.nbytes for stored in bags[key].values())
+            if size > SHARD_BYTES or key == queue[-1]:
+                self._saved |= contents(write_shard(self._folder, "shard", shard))
+                left.subtract(stored.file for stored in shard.values())
+                for part in [part for part in parts if not left[part]]:
+                    parts.remove(part)
+                    part.unlink()
+                shard, size = {}, 0
+        for part in parts:  # from a merge that was killed after its last shard
             part.unlink()
 
     def _hold(self, name: str, tensor: np.ndarray) -> None:
@@ -184,18 +203,13 @@ class StoreWriter:
         self._unsaved_bytes += tensor.nbytes
 
 
-def _intact(file: Path) -> bool:
-    return file.stem.endswith(file_digest(file)[:_NAME_DIGITS])
-
-
 class _StoredBags(Sequence[Floats]):
     def __init__(self, folder: Path, places: list[tuple[str, str]]) -> None:
-        self._places = places
-        self._shards = {shard: safe_open(folder / shard, "numpy") for shard in dict(places)}
+        shards = {shard: contents(folder / shard) for shard in dict(places)}
+        self._bags = [shards[shard][key] for shard, key in places]
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._bags)
 
     def __getitem__(self, at: int) -> Floats:  # type: ignore[override]
-        shard, key = self._places[at]
-        return self._shards[shard].get_tensor(key)
+        return self._bags[at].read()

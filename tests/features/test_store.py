@@ -1,11 +1,13 @@
-import numpy as np
-import polars as pl
-import pytest
-import torch
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
-from bench.compute.files import file_digest
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
 from bench.features import store as store_module
-from bench.features.imported import update_imported
+from bench.features.shards import write_shard
 from bench.features.store import Entry, FeatureStore
 from bench.spec.errors import BenchError
 
@@ -50,30 +52,82 @@ def test_only_a_damaged_shard_is_made_again(tmp_path, monkeypatch):
     assert store.index(samples).filter("little_tissue")["sample"].to_list() == ["sample k2"]
 
 
-def import_folder(folder, samples):
-    hashes = {file.name: file_digest(file) for file in folder.glob("*.*")}
-    store = FeatureStore(folder / "store")
-    update_imported(store, pl.DataFrame({"sample": samples, "status": "hard"}), folder, hashes, 1)
-    return store.bags(samples)
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "float64"])
+def test_the_library_and_many_threads_read_what_was_written(tmp_path, dtype):
+    bags = {f"k{n}": (np.arange(3 * n + 3).reshape(-1, 3) + n).astype(dtype) for n in range(30)}
+    store = FeatureStore(tmp_path)
+    writer = store.writer({})
+    for key, bag in bags.items():
+        writer.add(key, Entry(bag, np.ones((len(bag), 2)), side=0.5, in_microns=True))
+    writer.finish({key: key for key in bags})
+    [shard] = tmp_path.glob("*.safetensors")
+    stored, by_library, order = store.bags(list(bags)), load_file(shard), [*range(30)] * 20
+    with ThreadPoolExecutor(4) as pool:
+        for at, bag in zip(order, pool.map(stored.__getitem__, order), strict=True):
+            np.testing.assert_array_equal(bag, bags[f"k{at}"], strict=True)
+            np.testing.assert_array_equal(bag, by_library[f"k{at}"], strict=True)
+    assert store.places("k3")[1:] == (0.5, True)
+    shard.write_bytes(shard.read_bytes()[:100])
+    with pytest.raises(BenchError, match="damaged"):
+        list(stored)
 
 
-def test_vectors_and_bags_are_imported_under_ids_with_dots(tmp_path):
-    np.save(tmp_path / "TCGA.1.a.npy", np.array([1, 2]))
-    np.save(tmp_path / "TCGA.1.b.npy", np.array([[1, 2], [3, 4]], ">f4").T)
-    torch.save(torch.tensor([[5, 6]]).bfloat16(), tmp_path / "007.pt")
-    bags = import_folder(tmp_path, ["TCGA.1.a", "TCGA.1.b", "007"])
-    assert [bag.tolist() for bag in bags] == [[[1, 2]], [[1, 3], [2, 4]], [[5, 6]]]
+def test_merging_frees_the_parts_as_it_goes_and_survives_a_kill(tmp_path, monkeypatch):
+    monkeypatch.setattr(store_module, "PART_BYTES", 10_000)
+    monkeypatch.setattr(store_module, "SHARD_BYTES", 40_000)
+    keys = {f"s{n:03}": f"k{n * 37 % 100}" for n in range(100)}
+    sizes = []
+
+    def run(folder, kill_at=None):
+        def watched(folder, kind, tensors):
+            path = write_shard(folder, kind, tensors)
+            sizes.append(sum(file.stat().st_size for file in folder.iterdir()))
+            if len(list(folder.glob("shard-*"))) == kill_at:
+                raise KeyboardInterrupt
+            return path
+
+        monkeypatch.setattr(store_module, "write_shard", watched)
+        writer = FeatureStore(folder).writer({})
+        for n, key in enumerate(keys.values()):
+            if key not in writer:
+                writer.add(key, Entry(np.full((1, 1000), n, np.float32)))
+        writer.finish(keys)
+        return contents(folder)
+
+    straight = run(tmp_path / "straight")
+    assert max(sizes) < 1.2 * 400_000
+    for shards in (4, 10):
+        with pytest.raises(KeyboardInterrupt):
+            run(tmp_path / f"killed {shards}", kill_at=shards)
+        assert run(tmp_path / f"killed {shards}") == straight
 
 
-def test_every_bad_feature_file_is_named_at_once(tmp_path):
-    good = {name: np.ones(4) * n for n, name in enumerate(["good", "also good", "twice"])}
-    bad = {"nan": [[1] * 4, [np.nan] * 4], "narrow": [1], "cube": np.ones((2, 2, 4)), "empty": []}
-    for name, values in (good | bad | {"pickled": np.array([{}])}).items():
-        np.save(tmp_path / f"{name}.npy", values)
-    torch.save(torch.ones(4), tmp_path / "twice.pt")
-    torch.save({"features": torch.ones(4)}, tmp_path / "mapping.pt")
-    with pytest.raises(BenchError, match="8 problems") as caught:
-        import_folder(tmp_path, [*good, *bad, "pickled", "mapping", "absent"])
-    for name in [*bad, "twice", "pickled", "mapping", "absent"]:
-        assert f"{name}." in str(caught.value)
-    assert "not finite (NaN or infinity), first in row 1" in str(caught.value)
+GROWTH = """
+import pathlib, re, sys
+import numpy as np
+from bench.features import store
+
+def peak():
+    return int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+
+def fill(folder, count):
+    keys, features = {str(n): str(n) for n in range(count)}, store.FeatureStore(folder)
+    writer = features.writer({})
+    for key in keys:
+        writer.add(key, store.Entry(np.full((256, 1024), int(key), np.float32)))
+    writer.finish(keys)
+    assert [bag.mean() for bag in features.bags(list(keys))] == list(range(count))
+    return peak()
+
+store.PART_BYTES, folder = 4 << 20, pathlib.Path(sys.argv[1])
+before = fill(folder / "few", 8)
+print((fill(folder / "many", 128) - before) // 1024)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
+def test_memory_does_not_grow_with_the_store(tmp_path):
+    megabytes = subprocess.check_output([sys.executable, "-c", GROWTH, tmp_path])
+    for shard in tmp_path.glob("*/shard-*"):
+        shard.unlink()
+    assert int(megabytes) < 128 / 4
