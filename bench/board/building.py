@@ -9,6 +9,7 @@ import duckdb
 from bench.board.entrants import Entrant, StoredCandidate, fixed_entrant, selector_entrant
 from bench.board.resampling import Resampler
 from bench.board.schema import FORMAT, TABLES, Rows, sql_text
+from bench.board.site_scores import SiteScorer
 from bench.board.summaries import summarise
 from bench.compute.files import replacing
 from bench.compute.progress import track
@@ -24,10 +25,11 @@ def build_tables(
     entrants = [*procedures, *map(fixed_entrant, candidates)]
     statuses = {candidate.name: candidate.status for candidate in candidates}
     tables: dict[str, Rows] = {table: [] for table in TABLES if table != "about"}
+    sites = SiteScorer(resampler.samples, params)
     for entrant in track(entrants, len(entrants), "Resampling patients"):
         status = statuses.get(entrant.name, "active")
         tables["entries"].append({"name": entrant.name, "kind": entrant.kind, "status": status})
-        for table, rows in summarise(entrant, resampler, params).items():
+        for table, rows in summarise(entrant, resampler, sites, params).items():
             tables[table] += rows
     resampler.forget_unused()
     return tables, procedures

@@ -16,8 +16,8 @@ def heading(facts: dict[str, Any], weight: str = "sample") -> str:
         f"{facts['cohort']}: {counted(facts['samples'], 'sample')}, "
         f"{counted(facts['patients'], 'patient')}, "
         f"{protocol['repeats']}×{protocol['outer_folds']}×{protocol['inner_folds']} nested folds"
-        + "; patients weigh alike"
-        * (weight == "patient")
+        + ", sites held out" * (protocol["holdout"] == "site")
+        + "; patients weigh alike" * (weight == "patient")
     )
 
 
@@ -39,11 +39,41 @@ def selection_gap(rows: list[dict[str, Any]], metric: str) -> list[str]:
     ]
 
 
+def site_gap(gaps: list[dict[str, Any]]) -> list[str]:
+    """From the selector's gaps: the first across sites that is defined."""
+    return [
+        f"The selector's {row['metric']} differs by {row['gap']:.3f} between its best site "
+        f"({row['best']}) and its worst ({row['worst']}): see `bench show {SELECTOR}`."
+        for row in gaps
+        if row["across"] == "sites" and row["gap"] is not None
+    ][:1]
+
+
+def about_sites(facts: dict[str, Any]) -> list[str]:
+    lines = [
+        "A site takes part in the gap if it has a score and "
+        f"{counted(facts['protocol']['min_gap_patients'], 'patient')} (protocol.min_gap_patients). "
+        "Chance alone gives a gap, and scores also follow a site's mix of classes, so read the "
+        "intervals; those of small sites run narrow."
+    ]
+    if facts["protocol"]["holdout"] != "site":
+        lines.append(
+            "The models also trained on these sites. `holdout: site` scores each as a new one."
+        )
+    return lines
+
+
 def caveats(facts: dict[str, Any], entries: list[dict[str, Any]]) -> list[str]:
     notes = [
         f"Intervals resample patients {facts['statistics']['replicates']:,} times; "
         "they do not cover refitting."
     ]
+    if facts["protocol"]["holdout"] == "site":
+        notes.append(
+            f"The {facts['sites']} sites were held out in {facts['protocol']['outer_folds']} "
+            "folds, once, and their predictions are pooled. Intervals resample patients, not "
+            "sites, so a new site may fall outside them."
+        )
     if facts["components"] < FEW_PATIENTS:
         notes.append(
             f"With under {FEW_PATIENTS} independent patients ({facts['components']}), "

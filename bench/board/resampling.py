@@ -27,7 +27,7 @@ class Resampler:
     def __init__(
         self, samples: pl.DataFrame, statistics: Statistics, memory: Path | None, method: int
     ) -> None:
-        self._samples, self.statistics, self._memory = samples["sample"], statistics, memory
+        self.samples, self.statistics, self._memory = samples, statistics, memory
         self._labels = samples["label"].to_numpy()
         self._clusters = np.unique(samples["component"].to_numpy(), return_inverse=True)[1]
         patients = np.unique(np.array(relation_keys(samples, "patient")), return_inverse=True)[1]
@@ -95,9 +95,9 @@ class Resampler:
 
     def _arrays(self, name: str, table: pl.DataFrame) -> Predictions:
         table, repeats = table.sort("repeat", "sample"), table["repeat"].n_unique()
-        if table["sample"].to_list() != self._samples.to_list() * repeats:
+        if table["sample"].to_list() != self.samples["sample"].to_list() * repeats:
             raise BenchError(f"{name} does not predict each sample once a repeat. Run `dvc repro`.")
-        shape = (repeats, len(self._samples), -1)
+        shape = (repeats, len(self.samples), -1)
         return Predictions(
             self._labels,
             self._clusters,

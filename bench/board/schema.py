@@ -2,7 +2,7 @@
 
 from typing import Any
 
-FORMAT = 1
+FORMAT = 2
 WEIGHTS = ("sample", "patient")
 
 Rows = list[dict[str, Any]]
@@ -15,14 +15,25 @@ TABLES = {
     "classes": f"name TEXT, weight TEXT, class TEXT, metric TEXT, {_ESTIMATE}",
     "confusion": "name TEXT, label TEXT, predicted TEXT, count BIGINT",
     "folds": (
-        "name TEXT, repeat BIGINT, fold BIGINT, samples BIGINT, choice TEXT, "
-        "inner_score DOUBLE, test_score DOUBLE, temperature DOUBLE"
+        "name TEXT, repeat BIGINT, fold BIGINT, patients BIGINT, samples BIGINT, choice TEXT, "
+        "inner_score DOUBLE, test_score DOUBLE, temperature DOUBLE, sites TEXT, reason TEXT"
+    ),
+    "sites": (
+        f"name TEXT, site TEXT, patients BIGINT, samples BIGINT, metric TEXT, {_ESTIMATE}, "
+        "in_gap BOOLEAN"
+    ),
+    "gaps": (
+        "name TEXT, across TEXT, metric TEXT, gap DOUBLE, best TEXT, worst TEXT, compared BIGINT, "
+        "reason TEXT"
     ),
     "calibration": (
         "name TEXT, weight TEXT, metric TEXT, raw DOUBLE, calibrated DOUBLE, difference DOUBLE, "
         "low DOUBLE, high DOUBLE"
     ),
-    "spread": "name TEXT, metric TEXT, across TEXT, mean DOUBLE, sd DOUBLE, min DOUBLE, max DOUBLE",
+    "spread": (
+        "name TEXT, metric TEXT, across TEXT, mean DOUBLE, sd DOUBLE, min DOUBLE, max DOUBLE, "
+        "count BIGINT"
+    ),
     "choices": "name TEXT, choice TEXT, folds BIGINT",
     "flags": "name TEXT, flag TEXT",
     "provenance": "name TEXT, key TEXT, value TEXT",

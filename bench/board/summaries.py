@@ -10,9 +10,14 @@ import numpy as np
 import polars as pl
 
 from bench.board.entrants import Entrant
+from bench.board.gaps import gaps
 from bench.board.resampling import Resampler, Scores
 from bench.board.schema import WEIGHTS, Rows
+from bench.board.site_scores import SiteScorer
+from bench.board.subsets import why_undefined
+from bench.cohort.relations import relation_keys
 from bench.spec.params import Params
+from bench.splits.sites import site_names
 from bench.stats.arrays import Floats
 from bench.stats.bootstrap import estimate
 from bench.stats.catalogue import metrics_for
@@ -21,11 +26,17 @@ from bench.stats.confusion import CLASS_METRICS, confusion_counts
 ABSENT = "a class is absent"
 
 
-def summarise(entrant: Entrant, resampler: Resampler, params: Params) -> dict[str, Rows]:
+def summarise(
+    entrant: Entrant, resampler: Resampler, sites: SiteScorer, params: Params
+) -> dict[str, Rows]:
     cohort, level, predictions = params.cohort, params.statistics.level, entrant.predictions
     classes, metrics = cohort.classes, metrics_for(cohort.nominal)
     scores = {weight: resampler.scores(entrant.name, predictions, weight) for weight in WEIGHTS}
     spread = resampler.spread(entrant.name, predictions)
+    tested = _tested(predictions, resampler.samples)
+    by_fold = {metric: _fold_scores(metric, spread[metric], tested, classes) for metric in metrics}
+    folds = list(_folds(entrant, tested, by_fold[cohort.main_metric], params))
+    by_site = sites.rows(predictions)
     by_repeat = [_counts(part, len(classes)) for part in predictions.partition_by("repeat")]
     tables: dict[str, Rows] = {
         "metrics": [
@@ -46,8 +57,14 @@ def summarise(entrant: Entrant, resampler: Resampler, params: Params) -> dict[st
             for (label, predicted), count in np.ndenumerate(np.sum(by_repeat, axis=0))
         ],
         "calibration": list(_calibration(scores, spread["perfect_ece"], level)),
-        "folds": list(_folds(entrant, spread[cohort.main_metric][:, 1:])),
-        "spread": [row for metric in metrics for row in _spread(metric, spread[metric])],
+        "folds": folds,
+        "sites": by_site,
+        "gaps": gaps(by_site, folds, params),
+        "spread": [
+            {"metric": metric, "across": across} | _spread(values)
+            for metric in metrics
+            for across, values in (("folds", by_fold[metric]), ("repeats", spread[metric][:, 0]))
+        ],
         "choices": [
             {"choice": choice, "folds": folds}
             for choice, folds in Counter(entrant.choices["choice"].sort()).most_common()
@@ -81,19 +98,47 @@ def _calibration(
     yield {"weight": "sample", "metric": "perfect_ece", **floor}
 
 
-def _folds(entrant: Entrant, scores: Floats) -> Iterator[dict[str, Any]]:
-    sizes = entrant.predictions.group_by("repeat", "fold").agg(
-        pl.col("temperature").first(), samples=pl.len()
+def _tested(predictions: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
+    """What each test fold holds, in the order of the folds."""
+    patients = pl.Series("patient_key", relation_keys(samples, "patient"))
+    return (
+        predictions.join(samples.select("sample", site_names(samples), patients), "sample")
+        .group_by("repeat", "fold")
+        .agg(
+            pl.col("temperature").first(),
+            patients=pl.col("patient_key").n_unique(),
+            samples=pl.len(),
+            labels=pl.col("label").unique(),
+            sites=pl.col("site").unique().sort().str.join(" + "),
+        )
+        .sort("repeat", "fold")
     )
-    for row in entrant.choices.join(sizes, ["repeat", "fold"]).sort("repeat", "fold").to_dicts():
-        yield row | {"test_score": float(scores[row["repeat"], row["fold"]])}
 
 
-def _spread(metric: str, scores: Floats) -> Iterator[dict[str, Any]]:
-    for over, values in (("folds", scores[:, 1:].ravel()), ("repeats", scores[:, 0])):
-        sd = float(values.std(ddof=1)) if len(values) > 1 else None
-        ends = {"min": float(values.min()), "max": float(values.max())}
-        yield {"metric": metric, "across": over, "mean": float(values.mean()), "sd": sd, **ends}
+def _fold_scores(metric: str, scores: Floats, tested: pl.DataFrame, classes: list[str]) -> Floats:
+    undefined = [bool(why_undefined(metric, each, classes)) for each in tested["labels"].to_list()]
+    return np.where(undefined, np.nan, scores[:, 1:].ravel())
+
+
+def _folds(
+    entrant: Entrant, tested: pl.DataFrame, scores: Floats, params: Params
+) -> Iterator[dict[str, Any]]:
+    cohort, by_site = params.cohort, params.protocol.holdout == "site"
+    rows = entrant.choices.join(tested, ["repeat", "fold"]).sort("repeat", "fold")
+    rows = rows.with_columns(test_score=scores).fill_nan(None)
+    for row in rows.to_dicts():
+        reason = why_undefined(cohort.main_metric, row.pop("labels"), cohort.classes)
+        yield row | {"sites": row["sites"] if by_site else None, "reason": reason}
+
+
+def _spread(scores: Floats) -> dict[str, Any]:
+    """Of the `count` scores that are defined."""
+    values = scores[~np.isnan(scores)]
+    if not len(values):
+        return {"count": 0}
+    sd = float(values.std(ddof=1)) if len(values) > 1 else None
+    ends = {"min": float(values.min()), "max": float(values.max())}
+    return {"mean": float(values.mean()), "sd": sd, **ends, "count": len(values)}
 
 
 def _never_predicted(by_repeat: list[Floats], classes: list[str]) -> Iterator[str]:

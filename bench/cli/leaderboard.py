@@ -9,6 +9,7 @@ from bench.board import notes
 from bench.cli.estimates import Weight, WeightOption, with_intervals
 from bench.cli.opening import open_workspace, staleness
 from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
+from bench.spec.procedures import SELECTOR
 from bench.workspace.layout import Workspace
 
 COLUMNS = ["name", "kind", "value", "low", "high", "rank", "selected", "reason", "flags"]
@@ -63,6 +64,8 @@ def print_board(
         notes.selection_gap(everyone, metric),
         notes.caveats(board.facts, board.table("entries")),
     )
+    if everyone and board.facts["protocol"]["holdout"] == "site":
+        gap += notes.site_gap(board.section(SELECTOR, "gaps"))
     print_paragraph(["", *gap, *footnotes, *caveats], format)
 
 

@@ -6,30 +6,38 @@ from bench.cohort.manifest import NOT_GIVEN, scored_samples
 from bench.cohort.relations import RELATIONS, ids_across_patients, relation_keys
 from bench.compute.files import digest
 from bench.spec.errors import BenchError
+from bench.spec.protocol import Holdout
 from bench.spec.text import counted, first_few, fold
 from bench.splits.checks import Check, verdict
 from bench.splits.folds import Splits
+from bench.splits.gate import trainable_samples
 from bench.splits.gate_audit import audit_gate
+from bench.splits.site_audit import audit_sites, audit_training_classes
+from bench.splits.sites import site_names
 
 _FOLD = ["repeat", "fold"]
 
 
-def audit(manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str]) -> list[Check]:
+def audit(
+    manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str], holdout: Holdout = "patient"
+) -> list[Check]:
     # A fold's parts are its test set and each of its inner folds.
     parts = splits.with_columns(
         part=pl.when(role="test").then(pl.lit("test")).otherwise("inner " + _text("inner_fold"))
     )
     coverage = _coverage(scored_samples(manifest), splits)
+    by_site, sound = holdout == "site", coverage.status == "pass"
     return [
         *(_crossings(manifest, parts, relation) for relation in (*RELATIONS, "component")),
+        *(audit_sites(manifest, parts) if by_site else ()),
         coverage,
-        _classes(manifest, parts, classes),
+        (audit_training_classes if by_site else _classes)(manifest, parts, classes),
         _joined_patients(manifest),
         *_doubtful_patients(manifest),
         _duplicates(manifest),
         *_patient_table(manifest),
         _not_scored(manifest),
-        *(audit_gate(manifest, Splits.from_frame(splits)) if coverage.status == "pass" else ()),
+        *(audit_gate(manifest, Splits.from_frame(splits), holdout) if sound else ()),
     ]
 
 
@@ -39,10 +47,16 @@ def require_pass(checks: list[Check]) -> None:
         raise BenchError.listing([*failed, "Draw the splits again: `dvc repro --force splits`."])
 
 
-def split_hash(manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str]) -> str:
-    """Covers the folds, and the patients and labels that they were drawn for."""
+def split_hash(
+    manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str], holdout: Holdout = "patient"
+) -> str:
+    """Covers the folds, and the patients, labels and any sites that they were drawn for."""
     samples = scored_samples(manifest).select("sample", "patient", "component", "label")
-    return digest([classes, samples.write_csv(), splits.sort(splits.columns).write_csv()])
+    covered = [classes, samples.write_csv(), splits.sort(splits.columns).write_csv()]
+    if holdout == "site":
+        trainable = trainable_samples(manifest)
+        covered.append(trainable.select("sample", site_names(trainable)).write_csv())
+    return digest(covered)
 
 
 def _crossings(manifest: pl.DataFrame, parts: pl.DataFrame, relation: str) -> Check:

@@ -17,6 +17,8 @@ MOST_DRAWS = 200
 
 def draw_splits(samples: pl.DataFrame, classes: list[str], protocol: Protocol) -> Splits:
     """Depends on the components, their labels and the seed, and not on the order of the rows."""
+    if protocol.holdout == "site":
+        raise ValueError("Sites are held out by `draw_site_splits`, which takes the manifest.")
     names, components = np.unique(samples["component"].to_numpy(), return_inverse=True)
     counts = tally(components, samples["label"].to_numpy(), (len(names), len(classes)))
     _check_support(samples, counts, classes, protocol)

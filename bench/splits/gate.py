@@ -15,13 +15,16 @@ def with_partial_samples(manifest: pl.DataFrame, splits: Splits) -> tuple[pl.Dat
     A partial sample trains only where its component does. A component without a scored sample is
     in no training part, so its samples never train.
     """
+    samples, hosts = trainable_samples(manifest), _hosts(scored_samples(manifest))
+    followed = [hosts[component] for component in samples.filter(status="partial")["component"]]
+    return samples, replace(splits, hosts=np.array(followed, np.int64))
+
+
+def trainable_samples(manifest: pl.DataFrame) -> pl.DataFrame:
+    """The scored samples, and then the partial ones that share a component with one."""
     scored = scored_samples(manifest)
-    hosts = _hosts(scored)
-    partial = manifest.filter(pl.col("component").is_in(list(hosts)), status="partial").sort(
-        "sample"
-    )
-    followed = np.array([hosts[component] for component in partial["component"]], np.int64)
-    return scored.vstack(partial), replace(splits, hosts=followed)
+    hosted = pl.col("component").is_in(scored["component"].to_list())
+    return scored.vstack(manifest.filter(hosted, status="partial").sort("sample"))
 
 
 def unseen_folds(manifest: pl.DataFrame, splits: Splits, samples: pl.DataFrame) -> pl.DataFrame:

@@ -61,6 +61,7 @@ def _views(workspace: Workspace) -> tuple[dict[str, str], list[Path], Path | Non
         f"SELECT procedure, repeat, fold, name FROM {source(workspace.selections)}"
     )
     views["metrics"] = "FROM board.entries JOIN board.metrics USING (name)"
+    views |= {table: f"FROM board.{table}" for table in ("sites", "gaps")}
     return views, files, workspace.board
 
 

@@ -49,13 +49,23 @@ def test_ebhi_gives_the_known_scores(tmp_path):
         assert_matches_scikit_learn(shell, name, f"{name}-whole")
 
 
-def test_kirc_bags_give_the_known_score(tmp_path):
+def test_kirc_bags_give_the_known_score_by_patient_and_less_by_site(tmp_path):
     shell = Shell(tmp_path)
     columns = ("patient=case_id", "sample=slide_id", "label=histological_grade")
+    columns += ("site=tissue_source_site",)
     options = [part for column in columns for part in ("--column", column)]
     shell.bench(
         "init", ".", "--table", SHARED / "kirc/labels.csv", "--classes", "G1,G2,G3,G4", *options
     )
     shell.bench("submit", shell.candidate("hipt", features=SHARED / "kirc/bags"))
-    assert shell.board()["hipt"]["value"] == pytest.approx(0.43, abs=0.05)
+    by_patient = shell.board()["hipt"]
+    assert by_patient["value"] == pytest.approx(0.43, abs=0.05)
+    assert_matches_scikit_learn(shell, "hipt", "imported-bags")
+    assert len({row["site"] for row in shell.rows("show", "hipt", "--section", "sites")}) == 16
+
+    shell.edit("params.yaml", "holdout: patient", "holdout: site")
+    shell.repro()
+    by_site = shell.board()["hipt"]
+    assert by_site["value"] == pytest.approx(0.28, abs=0.05)
+    assert by_site["high"] < by_patient["low"]
     assert_matches_scikit_learn(shell, "hipt", "imported-bags")

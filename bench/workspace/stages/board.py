@@ -11,6 +11,7 @@ from bench.cohort.relations import relation_keys
 from bench.compute.files import read_json, write_json
 from bench.evaluation.results import write_traced
 from bench.spec.params import Cohort, Params
+from bench.splits.sites import site_names
 from bench.workspace.layout import Workspace
 from bench.workspace.rollback import accept_killed
 from bench.workspace.stages.splits import Audited
@@ -51,6 +52,9 @@ def procedure_tables(workspace: Workspace, procedures: list[Entrant]) -> dict[Pa
 
 def _facts(params: Params, audited: Audited) -> dict[str, Any]:
     cohort, samples = params.cohort, audited.samples
+    # Sites set their own folds, so what ran may not be what params.yaml asks for.
+    repeats, outer, _ = audited.splits.roles.shape
+    ran = {"repeats": repeats, "outer_folds": outer, "inner_folds": audited.splits.inner_folds}
     return {
         "cohort": _title(cohort),
         "synthetic": cohort.synthetic,
@@ -60,7 +64,8 @@ def _facts(params: Params, audited: Audited) -> dict[str, Any]:
         "samples": len(samples),
         "patients": len(set(relation_keys(samples, "patient"))),
         "components": samples["component"].n_unique(),
-        "protocol": params.protocol.model_dump(),
+        "protocol": params.protocol.model_dump() | ran,
+        "sites": site_names(samples).drop_nulls().n_unique(),
         "statistics": params.statistics.model_dump(),
         "split_hash": audited.split_hash,
         "audit_warnings": [check.check for check in audited.checks if check.status == "warn"],

@@ -9,11 +9,12 @@ from bench.compute.files import read_json, write_json
 from bench.compute.frames import read_frame, write_frame
 from bench.compute.progress import say
 from bench.spec.errors import BenchError
-from bench.spec.protocol import Protocol
+from bench.spec.protocol import Holdout, Protocol
 from bench.splits.audit import audit, require_pass, split_hash
 from bench.splits.checks import Check
 from bench.splits.drawing import draw_splits
 from bench.splits.folds import Splits
+from bench.splits.site_drawing import draw_site_splits
 from bench.workspace.layout import Workspace
 
 
@@ -27,8 +28,16 @@ class Audited(NamedTuple):
 
 def run(workspace: Workspace) -> None:
     told = read_json(workspace.stage_settings("splits"))
-    samples = scored_samples(read_frame(workspace.manifest))
-    splits = draw_splits(samples, told["classes"], Protocol.model_validate(told["protocol"]))
+    manifest, protocol = read_frame(workspace.manifest), Protocol.model_validate(told["protocol"])
+    samples = scored_samples(manifest)
+    if protocol.holdout == "site":
+        splits = draw_site_splits(manifest, told["classes"], protocol)
+        say(
+            f"Holding out sites: one repeat of {len(splits.outer_keys)} outer × "
+            f"{splits.inner_folds} inner folds. protocol.repeats and outer_folds do not apply."
+        )
+    else:
+        splits = draw_splits(samples, told["classes"], protocol)
     write_frame(workspace.splits, splits.to_frame(samples["sample"]))
     audited = load_audited(workspace)
     checks = [check._asdict() for check in audited.checks]
@@ -44,7 +53,7 @@ def audit_stored(workspace: Workspace) -> list[Check]:
 
 def load_audited(workspace: Workspace) -> Audited:
     """The only way to the stored splits, so nothing trains or is ranked on a leak."""
-    manifest, splits, _ = stored = _stored(workspace)
+    manifest, splits, *_ = stored = _stored(workspace)
     checks = audit(*stored)
     require_pass(checks)
     return Audited(
@@ -52,8 +61,10 @@ def load_audited(workspace: Workspace) -> Audited:
     )
 
 
-def _stored(workspace: Workspace) -> tuple[pl.DataFrame, pl.DataFrame, list[str]]:
+def _stored(workspace: Workspace) -> tuple[pl.DataFrame, pl.DataFrame, list[str], Holdout]:
     told = workspace.stage_settings("splits")
     if not all(file.exists() for file in (workspace.manifest, workspace.splits, told)):
         raise BenchError("There are no splits yet. Run `dvc repro splits`.")
-    return read_frame(workspace.manifest), read_frame(workspace.splits), read_json(told)["classes"]
+    settings = read_json(told)
+    tables = read_frame(workspace.manifest), read_frame(workspace.splits)
+    return *tables, settings["classes"], settings["protocol"]["holdout"]
