@@ -1,6 +1,6 @@
 """One Parquet file of all samples' features, read a few samples at a time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -52,40 +52,55 @@ class FeatureTable:
                 rows = chosen.collect(engine="streaming")
             places = rows.select(self._id.alias("id")).with_row_index().group_by("id").agg("index")
             index = dict(places.iter_rows())
-            # One conversion for the batch: a frame for each sample is slow when it is wide.
-            wide = None if self._layout.depth else _numbers(rows.select(self._layout.features))
+            values, coords = _picker(rows[self._layout.features]), None
+            if self._layout.coords:
+                coords = _picker(rows[self._layout.coords])
             for name in batch["id"]:
                 try:
-                    yield name, self._entry(rows, index[name], wide)
+                    yield name, _entry(values(index[name]), coords(index[name]) if coords else None)
                 except BenchError as error:
                     yield name, error
 
-    def _entry(self, rows: pl.DataFrame, at: list[int], wide: np.ndarray | None) -> Entry:
-        layout = self._layout
-        values = _vectors(rows[layout.features[0]].gather(at)) if wide is None else wide[at]
-        if not layout.coords or not len(values):
-            return checked_entry(values)
-        places = rows.select(layout.coords)[at]
-        coords = _vectors(places.to_series()) if places.width == 1 else _numbers(places)
-        entry = checked_entry(values, coords)
-        if len(np.unique(coords, axis=0)) < len(coords):
-            raise BenchError("has two tiles at the same x and y. Remove the copies.")
-        return entry
+
+def _entry(values: np.ndarray, coords: np.ndarray | None) -> Entry:
+    entry = checked_entry(values, coords)
+    if coords is not None and len(np.unique(coords, axis=0)) < len(coords):
+        raise BenchError("has two tiles at the same x and y. Remove the copies.")
+    return entry
 
 
-def _vectors(column: pl.Series) -> np.ndarray:
-    """A column of vectors, or one row that holds a bag of them, as `[tiles, width]`."""
+def _picker(columns: pl.DataFrame) -> Callable[[list[int]], np.ndarray]:
+    """From a sample's rows to `[tiles, width]`. Converting sample by sample would be slow."""
+    column = columns.to_series()
+    if not column.dtype.is_nested():
+        return _numbers(columns).__getitem__
     column = column.arr.to_list() if column.dtype == pl.Array else column
-    if column.has_nulls():
-        raise BenchError(f'has no values in "{column.name}". Extract it again.')
+    absent = BenchError(f'has no values in "{column.name}". Extract it again.')
+
+    def bag(at: list[int]) -> np.ndarray:
+        if (tiles := column[at[0]]) is None:
+            raise absent
+        return _picker(tiles.to_frame(column.name))(list(range(len(tiles))))
+
     if isinstance(column.dtype, pl.List) and column.dtype.inner.is_nested():
-        return _vectors(column[0].alias(column.name))
-    widths = column.list.len().unique().sort().to_list()
-    if len(widths) > 1:
-        raise BenchError(f"has vectors of {widths[0]} and of {widths[-1]} values. Use one encoder.")
-    if not any(widths):
-        return np.empty(0)
-    return _numbers(column.explode().to_frame()).reshape(len(column), -1)
+        return bag
+    nulls, lengths = column.is_null().to_numpy(), column.list.len().fill_null(0).to_numpy()
+    flat = _numbers(column.filter(lengths > 0).explode().to_frame()).ravel()
+    ends = np.cumsum(lengths, dtype=np.int64)
+
+    def vectors(at: list[int]) -> np.ndarray:
+        if nulls[at].any():
+            raise absent
+        widths = np.unique(lengths[at]).tolist()
+        if len(widths) > 1:
+            raise BenchError(
+                f"has vectors of {widths[0]} and {widths[-1]} values. Use one encoder."
+            )
+        if not any(widths):
+            return np.empty(0)
+        return np.stack([flat[end - widths[0] : end] for end in ends[at]])
+
+    return vectors
 
 
 def _numbers(frame: pl.DataFrame) -> np.ndarray:
