@@ -1,0 +1,1 @@
+"""The classic analysis of variance of a factorial table. `analysis.analyse` is the way in."""
