@@ -8,6 +8,7 @@ import sys
 import typer
 
 from bench.cli.analyses import compare, explain, robustness
+from bench.cli.anova import anova
 from bench.cli.candidates import candidates, encoders, submit, withdraw
 from bench.cli.init import init
 from bench.cli.inspection import audit, query, verify
@@ -28,6 +29,7 @@ for command in (
     *(init, submit, withdraw, candidates, encoders),
     *(leaderboard, show, compare, robustness, explain),
     *(audit, verify, query),
+    anova,
 ):
     app.command()(command)
 app.command(hidden=True)(stage)
