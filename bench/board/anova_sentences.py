@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from bench.spec.phrases import joined, quoted, rows_named
 from bench.spec.text import counted, first_few
+from bench.stats.anova.factors import Factor
 from bench.stats.anova.results import Analysis, Verdict
 
 INDEPENDENCE = (
@@ -52,6 +55,7 @@ def cautions(analysis: Analysis) -> list[str]:
         for factor in analysis.factors
         for spellings in factor.merged
     ]
+    notes += [note for factor in analysis.factors if (note := _strays(factor, analysis.rows))]
     if flagged := [outlier["row"] for outlier in analysis.outliers]:
         fate = (
             "kept in the first analysis and dropped from the second. Dropping them shrinks the "
@@ -72,6 +76,16 @@ def cautions(analysis: Analysis) -> list[str]:
                 "and intervals are approximate."
             )
     return [*notes, INDEPENDENCE]
+
+
+def _strays(factor: Factor, rows: list[int]) -> str | None:
+    """A typing slip or an `n/a` makes a level of its own, which changes every test."""
+    sizes = np.bincount(factor.codes)
+    alone = np.flatnonzero(sizes[factor.codes] == 1)
+    if not len(alone) or sizes.max() < 3:
+        return None
+    found = first_few([f'"{factor.levels[factor.codes[at]]}" (row {rows[at]})' for at in alone])
+    return f'In "{factor.name}", check the spelling of levels that have only one row: {found}.'
 
 
 def _best(verdict: Verdict) -> str:

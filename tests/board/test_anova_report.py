@@ -1,7 +1,7 @@
 import matplotlib
 
 from bench.board.anova_figures import draw_figures
-from bench.board.anova_sentences import summary_sentence
+from bench.board.anova_sentences import cautions, summary_sentence
 from bench.stats.anova.analysis import analyse
 from bench.stats.anova.results import Options, Verdict
 
@@ -32,3 +32,8 @@ def test_figures_take_given_means_and_repeat_byte_for_byte(tmp_path):
     assert [path.read_bytes() for path in first] == [path.read_bytes() for path in second]
     drawn = (tmp_path / "first" / "means.svg").read_text("utf-8")
     assert ">y: my interval<" in drawn and ">800<" in drawn
+
+
+def test_a_level_with_one_row_is_pointed_out():
+    analysis = analyse({"a": [*"pppqqq", "q."]}, [1, 2, 4, 5, 7, 6, 6], Options("y"))
+    assert cautions(analysis)[0].endswith('only one row: "q." (row 7).')
