@@ -27,6 +27,7 @@ class Training(NamedTuple):
     train: LinearTrainer | BagTrainer
     samples: pl.DataFrame  # the scored ones, then any partial ones that train
     splits: Splits  # which admit those
+    tunes: bool
 
 
 def prepare_training(
@@ -38,7 +39,7 @@ def prepare_training(
     classes = np.arange(learner.classes)
     allowed = np.array([np.isin(classes, each) for each in samples["allowed"].to_list()])
     train = learner.trainer(bags_of(samples["sample"].to_list()), allowed, seed)
-    return Training(train, samples, splits)
+    return Training(train, samples, splits, bool(learner.candidate.finetune))
 
 
 def evaluate_candidate(
@@ -50,9 +51,9 @@ def evaluate_candidate(
     seed: int,
 ) -> Evaluation:
     candidate, labels = learner.candidate, scored_samples(manifest)["label"].to_numpy()
-    train, samples, splits = prepare_training(learner, bags_of, manifest, splits, seed)
+    train, samples, splits, tunes = prepare_training(learner, bags_of, manifest, splits, seed)
     settings = candidate.settings
-    if candidate.finetune and isinstance(train, BagTrainer):
+    if tunes and isinstance(train, BagTrainer):
         fits = inner_fits(splits, settings)
         fits += outer_fits(splits, settings[:1] * len(splits.outer_keys))
         estimate = duration(train.seconds_for(fits))

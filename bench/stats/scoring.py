@@ -42,18 +42,36 @@ def repeat_scores(
     labels, clusters = predictions.labels, predictions.clusters
     shares = np.ones(len(labels)) if shares is None else shares
     probabilities, counting = predictions.probabilities[repeat], (clusters, shares, weights)
-    classes = probabilities.shape[1]
 
-    outcomes = labels * classes + predictions.predicted[repeat]
-    cells = tally(clusters, outcomes, (weights.shape[1], classes**2), shares)
-    confusion = Confusion((weights @ cells).reshape(-1, classes, classes))
+    confusion = _confusion(predictions, repeat, weights, shares)
     scores = {name: metric(confusion) for name, metric in CONFUSION_METRICS.items()}
     scores |= {name: getattr(confusion, name) for name in CLASS_METRICS}
 
-    areas = [curve_areas(labels == k, probabilities[:, k], *counting) for k in range(classes)]
+    areas = [
+        curve_areas(labels == k, chances, *counting) for k, chances in enumerate(probabilities.T)
+    ]
     scores["macro_auroc"], scores["macro_auprc"] = np.mean(areas, axis=0)
     scores |= probability_scores(labels, probabilities, *counting)
     if predictions.calibrated is not None:
         calibrated = probability_scores(labels, predictions.calibrated[repeat], *counting)
         scores |= {f"calibrated_{name}": values for name, values in calibrated.items()}
     return scores
+
+
+def one_metric(name: str, predictions: Predictions, weights: Floats) -> Floats:
+    """One entry of `weighted_scores`, without the cost of the curves where it needs none."""
+    if name not in CONFUSION_METRICS:
+        return weighted_scores(predictions, weights)[name]
+    repeats = range(len(predictions.predicted))
+    return np.mean(
+        [CONFUSION_METRICS[name](_confusion(predictions, r, weights)) for r in repeats], 0
+    )
+
+
+def _confusion(
+    predictions: Predictions, repeat: int, weights: Floats, shares: Floats | None = None
+) -> Confusion:
+    classes = predictions.probabilities.shape[-1]
+    outcomes = predictions.labels * classes + predictions.predicted[repeat]
+    cells = tally(predictions.clusters, outcomes, (weights.shape[1], classes**2), shares)
+    return Confusion((weights @ cells).reshape(-1, classes, classes))

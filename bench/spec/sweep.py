@@ -1,0 +1,79 @@
+"""A sweep's file: a base candidate, and the factors to cross."""
+
+import math
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from bench.spec.errors import not_one_of
+from bench.spec.pooling import POOLINGS, method_named
+from bench.spec.settings_file import Settings
+from bench.spec.solver import OPTIONS
+
+SECONDS = "seconds"
+MOST_CELLS, MOST_LEVELS = 10_000, 100
+# Levels of these make different candidates. The other factors are keys of a grid.
+PARTS = ("encoder", "view", "pooling", "head", "labels", "finetune", "solver")
+_OPTIONS = {option for method in POOLINGS.values() for option in method.options} - {"form"}
+_SETTINGS = ("C", "dropout", *OPTIONS["minibatch"], *sorted(_OPTIONS))
+
+
+class Reporting(Settings):
+    response: str | None = None  # by default, the cohort's main metric
+    interactions: bool = False
+    logit: bool = False
+    drop_outliers: bool = False
+
+
+class Sweep(Reporting):
+    name: str | None = Field(None, max_length=60)  # by default, the file's
+    base: dict[str, Any] | str
+    factors: dict[str, Any]
+    replicates: int | None = Field(None, ge=1)  # by default, every inner fold of one repeat
+
+    @field_validator("factors")
+    @classmethod
+    def _crossable(cls, given: dict[str, Any]) -> dict[str, Any]:
+        factors = {_factor(key): levels for key, levels in given.items()}
+        if not factors or len(factors) < len(given):
+            raise ValueError("name each factor once, with its levels: `dropout: [0.2, 0.5]`.")
+        for key, levels in factors.items():
+            if not isinstance(levels, list) or not 2 <= len(levels) <= MOST_LEVELS:
+                raise ValueError(
+                    f'the factor "{key}" needs from 2 to {MOST_LEVELS} levels, in brackets. '
+                    "A setting with one level belongs in `base`."
+                )
+        if (cells := math.prod(map(len, factors.values()))) > MOST_CELLS:
+            raise ValueError(f"{cells:,} cells; the most is {MOST_CELLS:,}.")
+        return factors
+
+    def as_candidates(self, base: dict[str, Any], name: str) -> dict[str, Any]:
+        """A candidate file with the factors in its `matrix` and `grid`, over `base`'s values."""
+        matrix = {key: levels for key, levels in self.factors.items() if key in PARTS}
+        grid = {key: levels for key, levels in self.factors.items() if key not in PARTS}
+        given = {key: value for key, value in base.items() if key not in (*matrix, "name")}
+        for part in ("pooling", "solver"):
+            if isinstance(given.get(part), dict):
+                given[part] = {key: value for key, value in given[part].items() if key not in grid}
+        if grid and isinstance(own := given.get("grid") or {}, dict):
+            given["grid"] = own | grid
+        if "dropout" in grid and "solver" not in matrix and not given.get("solver"):
+            given["solver"] = _with_dropout(matrix.get("pooling", [given.get("pooling")]), given)
+        return {"name": name} | given | ({"matrix": matrix} if matrix else {})
+
+
+def _factor(key: str) -> str:
+    """`pooling.top`, `solver.rate` and `grid.C` may be written in full."""
+    part, _, option = key.strip().rpartition(".")
+    name = option if part in ("", "pooling", "solver", "grid") else key
+    if name not in (*PARTS, *_SETTINGS):
+        raise ValueError(f"the factor {not_one_of(name, (*PARTS, *_SETTINGS))}")
+    return name
+
+
+def _with_dropout(poolings: list[Any], given: dict[str, Any]) -> str:
+    """One solver for every pooling, since the default of the fixed ones has no dropout."""
+    methods = [method_named(n.get("name") if isinstance(n, dict) else n) for n in poolings]
+    beyond = set(given.get("grid", ())) & set(OPTIONS["minibatch"]) - set(OPTIONS["adamw"])
+    on_tiles = beyond or "finetune" in given or any(each and each.learned for each in methods)
+    return "minibatch" if on_tiles else "adamw"
