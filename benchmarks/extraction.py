@@ -22,6 +22,7 @@ from bench.features.extraction import extract
 from bench.features.general_encoders import GENERAL_ENCODERS
 from bench.features.hub import fetch_weights
 from bench.features.network import Network
+from bench.images.sources import Source
 from bench.spec.view import View
 from benchmarks.timing import Comparison, timed
 
@@ -60,7 +61,7 @@ def _write_images(folder: Path) -> list[Path]:
 
 
 def _streamed(paths: list[Path], encoder: Encoder, network: Network) -> np.ndarray:
-    entries = extract(paths, View(), encoder.preprocessing, network)
+    entries = extract(map(Source, paths), View(), encoder.preprocessing, network)
     return np.concatenate([entry.features for _, entry in entries])
 
 

@@ -66,12 +66,14 @@ def robustness(
 
 
 def explain(name: str, format: FormatOption = Format.table) -> None:
-    """Draw a tile model's attention over each field, and measure it against the DAB stain."""
+    """Draw a tile model's scores over each slide or field; on fields, measure them against DAB."""
     from bench.workspace import analyses
 
     workspace = open_workspace()
     rows, folder = analyses.explanation(workspace, name)
-    where = f"The maps are in {workspace.stored_path(folder)}. Black outlines the DAB mask."
+    where = f"The maps are in {workspace.stored_path(folder)}."
+    if any(row["metric"] == "attention_in_dab" for row in rows):
+        where += " Black outlines the DAB mask."
     _print(workspace, [(name, rows)], format, where)
 
 

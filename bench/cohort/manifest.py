@@ -27,11 +27,12 @@ SCHEMA: dict[str, Any] = {
     "status": pl.String,
     "reason": pl.String,
     "mpp": pl.Float64,
+    "kind": pl.String,
     "sha256": pl.String,
     "pixels": pl.String,
     "patient_listed": pl.Boolean,
 }
-_YES_NO = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
+YES_NO = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "0.0"), False
 )
 # In a column that only relates samples, these mean "none", not a lesion named NA.
@@ -85,7 +86,7 @@ def focus_samples(manifest: pl.DataFrame) -> pl.DataFrame:
 
 
 def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any], list[str]]:
-    canonical = _YES_NO.get(fold(row.canonical or "true"))
+    canonical = YES_NO.get(fold(row.canonical or "true"))
     record: dict[str, Any] = vars(row) | {
         "canonical": canonical,
         "allowed": [],

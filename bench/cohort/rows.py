@@ -16,7 +16,8 @@ class Row:
     canonical: str | None = None
     mpp: str | None = None
     excluded: str | None = None  # the reason
-    # What the inventory found at `path`: the hashes of its bytes and pixels, or a problem.
+    # What the inventory found at `path`: its kind, the hashes of its bytes and pixels, a problem.
+    kind: str | None = None
     sha256: str | None = None
     pixels: str | None = None
     problem: str | None = None

@@ -1,23 +1,23 @@
-"""The H-DAB baseline: a few stain measurements of a field, at native resolution."""
+"""The H-DAB baseline: a few stain measurements of a field or a tile, without resizing."""
 
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from bench.compute.threads import threaded_map
-from bench.features.crops import Perturb, view_parts
+from bench.features.crops import End, stream_crops
 from bench.features.store import Entry
-from bench.images.reading import read_rgb
+from bench.images.sources import Source
 from bench.images.stains import Stains
+from bench.images.views import Perturb
 from bench.spec.candidate import HDAB
 from bench.spec.errors import BenchError
 from bench.spec.masks import Masks
 from bench.spec.view import View
+from bench.stats.arrays import Floats
 
 # Stained nuclei closer than twice this many pixels count as one run.
 REACH = 2
@@ -70,14 +70,15 @@ class HdabExtractor:
         return self.description()
 
     def extract(
-        self, paths: Iterable[Path], view: View, perturb: Perturb | None
-    ) -> Iterator[tuple[Path, Entry | BenchError]]:
-        def measure(path: Path) -> tuple[Path, Entry | BenchError]:
-            try:
-                parts, tiling = view_parts(read_rgb(path), view, perturb)
-            except BenchError as error:
-                return path, error
-            bag = [list(describe(part, self.masks).values()) for part in parts]
-            return path, Entry(np.array(bag, np.float32), *tiling)
+        self, sources: Iterable[Source], view: View, perturb: Perturb | None
+    ) -> Iterator[tuple[Source, Entry | BenchError]]:
+        def measure(part: Image.Image) -> Floats:
+            return np.array(list(describe(part, self.masks).values()), np.float32)
 
-        return threaded_map(measure, paths)
+        bag: list[Floats] = []
+        for item in stream_crops(sources, view, measure, perturb):
+            if isinstance(item, End):
+                yield item.source, item.entry(bag)
+                bag = []
+            else:
+                bag.append(item)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bench.features.crops import Perturb
 from bench.features.encoders import Encoder
 from bench.features.store import Entry
+from bench.images.sources import Source
+from bench.images.views import Perturb
 from bench.spec.errors import BenchError
 from bench.spec.view import View
 
@@ -31,11 +31,11 @@ class NeuralExtractor:
         return self._encoder.what_changes_features()
 
     def extract(
-        self, paths: Iterable[Path], view: View, perturb: Perturb | None
-    ) -> Iterator[tuple[Path, Entry | BenchError]]:
+        self, sources: Iterable[Source], view: View, perturb: Perturb | None
+    ) -> Iterator[tuple[Source, Entry | BenchError]]:
         from bench.features.extraction import extract
 
-        return extract(paths, view, self._encoder.preprocessing, self._network, perturb)
+        return extract(sources, view, self._encoder.preprocessing, self._network, perturb)
 
     @cached_property
     def _network(self) -> "Network":

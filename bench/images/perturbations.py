@@ -31,6 +31,10 @@ PERTURBATIONS: dict[str, Callable[[Stains, Robustness], Image.Image]] = {
     "background-only": lambda s, _: _paint_tissue(s, s.glass, s.pixels),
 }
 DAB_REMOVED = "dab-removed"
+NOT_FOR_SLIDES = (
+    "The perturbations work on fields, whose glass gives the stains their scale, and this cohort "
+    "has slides or folders of tiles. `--section focus` needs no perturbations."
+)
 
 
 def perturb(image: Image.Image, name: str, settings: Robustness) -> Image.Image:

@@ -25,6 +25,8 @@ RECIPE_DEFAULTS: dict[str, dict[str, Any]] = {
         "classes": ["Normal", "Low-grade IN", "High-grade IN", "Adenocarcinoma"],
         "ignore_labels": ["Polyp", "Serrated adenoma"],
     },
+    "ubc-ocean": {"classes": ["CC", "EC", "HGSC", "LGSC", "MC"], "nominal": True, "slides": True},
+    "bracs": {"classes": ["N", "PB", "UDH", "FEA", "ADH", "DCIS", "IC"], "slides": True},
 }
 
 
@@ -39,7 +41,19 @@ class Cohort(Settings):
     columns: dict[str, str] = {}
     ignore_labels: list[str] = []
     numbered_per_patient: list[Literal["lesion", "field"]] = []
+    slides: bool | None = None  # unset: each file's format and size decide
+    keep_tma: bool = False
     seed: int = Field(0, ge=0)
+
+    @property
+    def caveat(self) -> str | None:
+        """What a reader of this cohort's scores must be told."""
+        if self.recipe != "ubc-ocean" or "patient" in self.columns:
+            return None
+        return (
+            "UBC-OCEAN has no patient ids, so one image counts as one patient. "
+            "If a patient gave several, the scores may be too high."
+        )
 
     @property
     def synthetic(self) -> bool:
@@ -105,6 +119,8 @@ class Cohort(Settings):
             raise ValueError("give either `recipe` or `table`.")
         if self.recipe and not self.root:
             raise ValueError(f"the recipe {self.recipe} needs `root`, the downloaded folder.")
+        if self.keep_tma and self.recipe != "ubc-ocean":
+            raise ValueError("`keep_tma` goes with the recipe ubc-ocean. Remove it.")
         if self.bands and set(self.bands) != set(self.classes):
             raise ValueError(f"give one band for each of {', '.join(self.classes)}.")
         if any(lower.high >= upper.low for lower, upper in pairwise(self.band_intervals)):

@@ -9,9 +9,11 @@ import polars as pl
 from bench.board.consistency import cluster_means, focus_consistency
 from bench.board.differences import compare, perturbation_effects
 from bench.board.schema import Rows
-from bench.cohort.manifest import focus_samples
+from bench.cohort.kinds import has_slides
+from bench.cohort.manifest import focus_samples, scored_samples
 from bench.compute.frames import read_frame
 from bench.evaluation.results import FOCUS
+from bench.images.perturbations import NOT_FOR_SLIDES
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.params import Cohort
 from bench.spec.procedures import SELECTOR
@@ -19,6 +21,7 @@ from bench.stats.catalogue import check_metric
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registration, Registry
 from bench.workspace.rollback import register_and_run, sole_writer
+from bench.workspace.runs import Run
 from bench.workspace.standings import Standings
 
 
@@ -39,6 +42,8 @@ def comparisons(workspace: Workspace, names: list[str], metrics: list[str], weig
 
 def perturbations(workspace: Workspace, name: str, metrics: list[str]) -> Rows:
     metrics = _checked(metrics, workspace.params().cohort)
+    if workspace.manifest.exists() and has_slides(scored_samples(read_frame(workspace.manifest))):
+        raise SettingsError(NOT_FOR_SLIDES)
     if name == SELECTOR:
         _request(workspace, "robustness", [])  # its choices must be up to date first
         slugs = list(Standings(workspace).sources(name))
@@ -74,12 +79,18 @@ def explanation(workspace: Workspace, name: str) -> tuple[Rows, Path]:
             "The selector is another model in each fold, so no one map explains it. "
             "Name a candidate; `bench show selector` lists its choices."
         )
-    slug = Registry.load(workspace).find(name)
+    registry = Registry.load(workspace)
+    slug = registry.find(name)
+    if "features" in registry.candidates[slug].definition["encoder"]:
+        from bench.workspace.stages.explain import mappable
+
+        _request(workspace, "explain", [])  # whether it can be mapped depends on its features
+        mappable(Run(workspace, slug), scored_samples(read_frame(workspace.manifest)))
     _request(workspace, "explain", [slug])
     params, table = workspace.params(), read_frame(workspace.explained_samples(slug))
     measures = [column for column, kind in table.schema.items() if kind == pl.Float64]
     if params.cohort.nominal:
-        measures.remove("score_change_without_dab")
+        measures = [each for each in measures if each != "score_change_without_dab"]
     return cluster_means(table, measures, params.statistics), workspace.explanations / slug
 
 
@@ -110,14 +121,14 @@ def _request(workspace: Workspace, analysis: str, slugs: list[str]) -> None:
 
 
 def _refuse_unsuited(candidate: Registration, analysis: str) -> None:
-    if "features" in candidate.definition["encoder"]:
-        other = " `--section focus` needs none." * (analysis == "robustness")
+    imported = "features" in candidate.definition["encoder"]
+    if imported and analysis == "robustness":
         raise SettingsError(
             f'"{candidate.name}" has imported features, so its images cannot be perturbed. '
-            f"Submit it with an encoder.{other}"
+            "Submit it with an encoder. `--section focus` needs none."
         )
-    if analysis == "explain" and candidate.definition["view"]["name"] == "whole":
+    if not imported and analysis == "explain" and candidate.definition["view"]["name"] == "whole":
         raise SettingsError(
-            f'"{candidate.name}" sees the whole field, so it has no tiles to map. '
+            f'"{candidate.name}" sees the whole image, so it has no tiles to map. '
             "Name a candidate with `view: tiles`."
         )

@@ -6,7 +6,10 @@ from typing import Any
 
 from bench.cohort.own_table import table_rows
 from bench.cohort.patients import read_patients
+from bench.cohort.recipes import TABLE_RECIPES
+from bench.cohort.rows import Row
 from bench.compute.files import write_bytes
+from bench.compute.progress import say
 from bench.spec.errors import SettingsError, not_one_of
 from bench.spec.params import RECIPE_DEFAULTS, Cohort, Params
 from bench.spec.settings_file import check_settings, to_yaml
@@ -15,6 +18,8 @@ from bench.workspace.admission import enter
 from bench.workspace.layout import Workspace
 from bench.workspace.pools import POOLS, pool_candidates
 from bench.workspace.registry import Registry
+from bench.workspace.seen_files import listing
+from bench.workspace.survey import slide_view
 
 
 def pipeline_template() -> bytes:
@@ -46,15 +51,23 @@ def create(
             raise SettingsError("Say which cohort these options are for, with --recipe or --table.")
         cohort |= {"root": RECIPE_DEFAULTS["demo"]["root"], "seed": 0}
     params = check_settings({"cohort": cohort}, Params, "bench init")
-    has_images = _check_inputs(workspace, params.cohort)
+    rows = _listed_rows(workspace, params.cohort)
+    has_images = not rows or any(row.path for row in rows)
     if pool not in (None, "none") and not has_images:
-        raise SettingsError(f"--pool {pool} needs images, and the table has no `path` column.")
+        lack = (
+            "--root holds no slides" if params.cohort.recipe else "the table has no `path` column"
+        )
+        raise SettingsError(f"--pool {pool} needs images, and {lack}.")
     registry = Registry()
     if absent := [str(path) for path in weights.values() if not path.expanduser().exists()]:
         raise SettingsError(f"--weights: there is no {', '.join(absent)}.")
     stored = {encoder: workspace.stored_path(path) for encoder, path in weights.items()}
     pool = pool or ("starter" if has_images else "none")
-    for candidate in pool_candidates(pool, params.cohort, stored):
+    root = workspace.image_root(params.cohort)
+    view = slide_view(rows, root, params.cohort) if pool == "starter" else None
+    if params.cohort.recipe and not has_images:
+        say(f"There are no slides in {root}, so candidates must bring {{features: FOLDER}}.")
+    for candidate in pool_candidates(pool, params.cohort, stored, view):
         enter(registry, candidate, workspace)
 
     workspace.root.mkdir(parents=True, exist_ok=True)
@@ -68,15 +81,16 @@ def create(
     return params
 
 
-def _check_inputs(workspace: Workspace, cohort: Cohort) -> bool:
-    """Says whether the cohort has images. Its rows are checked by the manifest stage."""
+def _listed_rows(workspace: Workspace, cohort: Cohort) -> list[Row]:
+    """The rows of the cohort's table, if it has one. The manifest stage checks them."""
     if cohort.root and not cohort.synthetic and not workspace.locate(cohort.root).is_dir():
         raise SettingsError(f"--root: there is no folder {workspace.locate(cohort.root)}.")
     if cohort.patients:
         read_patients(workspace.locate(cohort.patients), cohort)
-    return not cohort.table or any(
-        row.path for row in table_rows(workspace.locate(cohort.table), cohort)
-    )
+    if recipe := TABLE_RECIPES.get(cohort.recipe or ""):
+        root = workspace.image_root(cohort)
+        return recipe.read_rows(root / recipe.table, listing(workspace, root), cohort)
+    return table_rows(workspace.locate(cohort.table), cohort) if cohort.table else []
 
 
 def _ignore_outputs(workspace: Workspace, cohort: Cohort) -> None:

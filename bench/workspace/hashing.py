@@ -1,4 +1,4 @@
-"""Hashes input files, and reads each image once to find damage and identical pixels."""
+"""Hashes input files, and reads each field once to find damage and identical pixels."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from bench.compute.files import digest, file_digest, write_json
 from bench.compute.progress import track
 from bench.compute.threads import threaded_map
+from bench.images.sources import FIELD, FOLDER, SLIDE, content_digest, kind_of, tile_digests
 from bench.spec.errors import BenchError
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
@@ -16,6 +17,7 @@ class Hashed(NamedTuple):
     sha256: str | None = None
     pixels: str | None = None
     problem: str | None = None
+    kind: str | None = None
 
 
 class Hasher:
@@ -30,9 +32,14 @@ class Hasher:
             self._seen[name] = {"folder": str(folder), "listing": digest(found), "files": {}}
         return found
 
-    def hash(self, name: str, folder: Path, paths: list[str], images: bool) -> dict[str, Hashed]:
-        before = self._before.get(name, {}).get("files", {})
-        seen = self._seen.setdefault(name, {"files": {}})["files"]
+    def hash(
+        self, name: str, folder: Path, paths: list[str], images: bool, no_slides: bool = False
+    ) -> dict[str, Hashed]:
+        """With `no_slides`, even a large or a tiled image is read as a field."""
+        earlier = self._before.get(name, {})
+        before = earlier["files"] if earlier.get("no_slides") == no_slides else {}
+        self._seen.setdefault(name, {"files": {}})["no_slides"] = no_slides
+        seen = self._seen[name]["files"]
         results, unread = {}, []
         for path in dict.fromkeys(paths):
             file = str(folder / path)
@@ -44,13 +51,13 @@ class Hasher:
                 seen[file], results[path] = before[file], Hashed(*before[file][1:])
             else:
                 unread.append((path, file, now))
-        fresh = threaded_map(lambda job: _read(Path(job[1]), images), unread)
+        fresh = threaded_map(lambda job: _read(Path(job[1]), images, no_slides), unread)
         for (path, file, now), hashed in zip(
             unread, track(fresh, len(unread), f"Hashing {name}"), strict=True
         ):
             results[path] = hashed
             if not hashed.problem:
-                seen[file] = [now, hashed.sha256, hashed.pixels]
+                seen[file] = [now, *hashed]
         return results
 
     def save(self) -> None:
@@ -59,16 +66,28 @@ class Hasher:
         )
 
 
-def _read(file: Path, image: bool) -> Hashed:
+def _read(file: Path, image: bool, no_slides: bool) -> Hashed:
     try:
-        if not image:
-            return Hashed(file_digest(file))
-        from bench.images.reading import pixel_digest, read_rgb
-
-        return Hashed(file_digest(file), pixel_digest(read_rgb(file)))
-    except BenchError as error:
-        return Hashed(problem=f"{error}. Replace the file, or remove it from the cohort.")
+        return _read_image(file, no_slides) if image else Hashed(file_digest(file))
     except OSError as error:
         return Hashed(
             problem=f"cannot be opened ({error.strerror}). Check the file and its rights."
         )
+
+
+def _read_image(path: Path, no_slides: bool) -> Hashed:
+    """Damage to a slide or a tile shows only on decoding it, so the features stage reports it."""
+    from bench.images.reading import pixel_digest, read_rgb
+    from bench.images.slides.opening import slide_pixel_digest
+
+    if (kind := kind_of(path)) == FOLDER:
+        tiles = tile_digests(path)
+        return Hashed(digest(tiles), digest(sorted(tiles.values())) if tiles else None, kind=kind)
+    sha256 = content_digest(path)
+    if kind == SLIDE and not no_slides:
+        return Hashed(sha256, slide_pixel_digest(path) or sha256, kind=kind)
+    try:
+        return Hashed(sha256, pixel_digest(read_rgb(path)), kind=FIELD)
+    except BenchError as error:
+        problem = f"{error}. Replace the file, or remove it from the cohort."
+        return Hashed(sha256, problem=problem, kind=FIELD)

@@ -42,6 +42,7 @@ class Workspace:
         self.dvc_scratch = root / ".dvc" / "tmp"
         self.local = self.dvc_scratch / "foldwise"
         self.seen_files = self.local / "files.json"
+        self.thumbnails = self.local / "thumbnails"
         self.replicates = self.local / "replicates"
         self.registry_lock = self.local / "registry.lock"
         self.before_submit = self.local / "before-submit"

@@ -5,14 +5,14 @@ one reruns that stage and those below it.
 """
 
 STAGES = {
-    "inventory": 1,  # covers the reading of images, for their pixel hashes
-    "manifest": 1,
+    "inventory": 2,  # covers the reading of images, for their pixel hashes
+    "manifest": 2,
     "splits": 1,
     "features": 1,
     "evaluate": 1,
     "board": 1,
     "perturbed": 1,
     "robustness": 1,
-    "explain": 1,
+    "explain": 2,
 }
 METHODS = STAGES | {"demo": 1}

@@ -45,9 +45,18 @@ POOLS = {
 }
 
 
-def pool_candidates(pool: str, cohort: Cohort, weights: dict[str, str]) -> list[Candidate]:
+def _slide_starter(view: Definition) -> list[Definition]:
+    """One feature set, since reading the slides is most of the work."""
+    attention = _pipeline("resnet18", "tiles", "softmax", "attention", pooling="gated-attention")
+    return [each | {"view": view} for each in (*_core("resnet18", "tiles"), attention)]
+
+
+def pool_candidates(
+    pool: str, cohort: Cohort, weights: dict[str, str], slide_view: Definition | None = None
+) -> list[Candidate]:
     """`weights` has a local checkpoint for any of the pool's encoders."""
-    definitions = [each for each in POOLS[pool] if not head_problem(each["head"], cohort)]
+    listed = _slide_starter(slide_view) if pool == "starter" and slide_view else POOLS[pool]
+    definitions = [each for each in listed if not head_problem(each["head"], cohort)]
     if pool == "p53-study" and cohort.nominal:
         raise SettingsError("--pool p53-study has ordinal heads, and this cohort is nominal.")
     pretrained = sorted({each["encoder"] for each in definitions} - {HDAB})

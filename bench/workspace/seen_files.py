@@ -1,22 +1,36 @@
 """The size and times of each input at the last inventory, so that unchanged files are not read."""
 
 import os
+import stat
 from pathlib import Path
 from typing import Any
 
-from bench.cohort.files import find_files, is_image
 from bench.compute.files import digest, read_json
 from bench.features.formats import SUFFIXES
+from bench.images.sources import (
+    MULTI_FILE_SUFFIXES,
+    data_files,
+    find_files,
+    has_slide_suffix,
+    is_image,
+)
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
 
 
-def stamp(path: str) -> list[int] | None:
+def stamp(path: str) -> list[int | str] | None:
     """A copy can keep a file's size and modification time, but not its change time."""
     try:
         status = os.stat(path)  # noqa: PTH116 (twice as fast over many files)
+        if stat.S_ISDIR(status.st_mode) or path.lower().endswith(MULTI_FILE_SUFFIXES):
+            files = [file for file in (Path(path), *data_files(Path(path))) if file.is_file()]
+            return [digest([[str(file), *_times(file.stat())] for file in files])]
     except (OSError, ValueError):
         return None
+    return _times(status)
+
+
+def _times(status: os.stat_result) -> list[int | str]:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
@@ -28,7 +42,14 @@ def listing(workspace: Workspace, folder: Path) -> list[str]:
     inside = "".join(
         f"{part}/" for part in workspace.root.resolve().relative_to(folder.resolve()).parts
     )
-    return [p for p in found if is_image(p) or p.endswith(SUFFIXES) or not p.startswith(inside)]
+    return [
+        path
+        for path in found
+        if is_image(path)
+        or has_slide_suffix(path)
+        or path.endswith(SUFFIXES)
+        or not path.startswith(inside)
+    ]
 
 
 def load_seen(workspace: Workspace) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from bench.features.extraction import extract
 from bench.features.general_encoders import GENERAL_ENCODERS
 from bench.features.hub import fetch_weights, pin_timm_model
 from bench.features.network import Network
+from bench.images.sources import Source
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.view import View
 
@@ -25,7 +26,8 @@ def field(tmp_path_factory):
 
 def encode(encoder, paths, view="whole", precision="float32"):
     network = Network(encoder, fetch_weights(encoder.weights), torch.device("cpu"), precision)
-    return dict(extract(paths, View(name=view), encoder.preprocessing, network))
+    entries = extract(map(Source, paths), View(name=view), encoder.preprocessing, network)
+    return {source.path: entry for source, entry in entries}
 
 
 def official(encoder, images):

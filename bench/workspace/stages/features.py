@@ -6,7 +6,7 @@ import polars as pl
 
 from bench.compute.files import read_json
 from bench.compute.frames import read_frame
-from bench.features.encoded import Recipe, update_encoded
+from bench.features.encoded import Images, Recipe, update_encoded
 from bench.features.encoders import Encoder
 from bench.features.hdab import HdabExtractor
 from bench.features.imported import update_imported
@@ -26,8 +26,11 @@ def run(workspace: Workspace, slug: str) -> None:
         folder = workspace.locate(told["folder"])
         update_imported(store, samples, folder, told["hashes"], told["method"])
     else:
-        root = workspace.image_root(workspace.params().cohort)
-        update_encoded(store, samples, root, recipe_of(workspace, slug, told))
+        update_encoded(store, samples, images_of(workspace), recipe_of(workspace, slug, told))
+
+
+def images_of(workspace: Workspace) -> Images:
+    return Images(workspace.image_root(workspace.params().cohort), workspace.thumbnails)
 
 
 def recipe_of(workspace: Workspace, slug: str, told: dict[str, Any]) -> Recipe:

@@ -5,15 +5,16 @@ from typing import Any
 
 import polars as pl
 
-from bench.cohort.files import is_image
+from bench.cohort.kinds import settle_kinds
 from bench.cohort.manifest import reason_to_exclude
 from bench.cohort.own_table import table_rows
 from bench.cohort.patients import read_patients
-from bench.cohort.recipes import recipe_rows
+from bench.cohort.recipes import TABLE_RECIPES, recipe_rows, stored_table
 from bench.cohort.rows import Row
 from bench.compute.files import digest, file_digest, read_json, write_json
 from bench.compute.frames import read_frame, write_frame
 from bench.compute.progress import say
+from bench.images.sources import is_image
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
 from bench.workspace.feature_files import feature_hashes
@@ -91,29 +92,48 @@ def _cohort_rows(
     root = workspace.image_root(cohort)
     if cohort.synthetic:
         ensure_demo(root, cohort.seed)
-    if cohort.recipe:
-        found = hasher.search(COHORT, root)
-        rows = recipe_rows(cohort.recipe, found) if any(map(is_image, found)) else earlier
-        if not rows:
-            raise BenchError(f"params.yaml: there are no images in {root}. Correct cohort.root.")
-    else:
-        table = workspace.locate(str(cohort.table))
-        rows = earlier if earlier and not table.exists() else table_rows(table, cohort)
-        if rows is earlier:
-            say(f"{table} is not here, so its stored rows stand.")
-
+    rows = _listed_rows(workspace, cohort, hasher, earlier)
     paths = [row.path for row in rows if row.path and not reason_to_exclude(row, cohort)]
-    hashed = hasher.hash(COHORT, root, paths, images=True)
-    known = {row.path: Hashed(row.sha256, row.pixels) for row in earlier if row.sha256}
+    hashed = hasher.hash(COHORT, root, paths, images=True, no_slides=cohort.slides is False)
+    known = {
+        row.path: Hashed(row.sha256, row.pixels, row.problem, row.kind)
+        for row in earlier
+        if row.sha256
+    }
     if known and not any((root / path).exists() for path in paths):
         say(f"The images are not in {root}, so their stored hashes stand.")
         hashed = {path: known.get(path, result) for path, result in hashed.items()}
-    return [replace(row, **hashed.get(row.path or "", Hashed())._asdict()) for row in rows]
+    rows = [replace(row, **hashed.get(row.path or "", Hashed())._asdict()) for row in rows]
+    return settle_kinds(rows, cohort)
+
+
+def _listed_rows(
+    workspace: Workspace, cohort: Cohort, hasher: Hasher, earlier: list[Row]
+) -> list[Row]:
+    root = workspace.image_root(cohort)
+    found = hasher.search(COHORT, root) if cohort.recipe else []
+    if not (stored := stored_table(cohort)):
+        rows = recipe_rows(str(cohort.recipe), found) if any(map(is_image, found)) else earlier
+        if not rows:
+            raise BenchError(f"params.yaml: there are no images in {root}. Correct cohort.root.")
+        return rows
+    table = workspace.locate(stored)
+    if earlier and not table.exists():
+        say(f"{table} is not here, so its stored rows stand.")
+        return earlier
+    if not cohort.recipe:
+        return table_rows(table, cohort)
+    read_rows = TABLE_RECIPES[cohort.recipe].read_rows
+    rows = read_rows(table, found, cohort)
+    if any(row.path for row in rows):
+        return rows
+    # A clone may have the table without the slides.
+    return read_rows(table, [row.path for row in earlier if row.path], cohort)
 
 
 def _settings_files(workspace: Workspace, cohort: Cohort) -> dict[str, str | None]:
     names = [*map(workspace.stored_path, (workspace.params_file, workspace.registry))]
-    names += filter(None, (cohort.table, cohort.patients))
+    names += filter(None, (stored_table(cohort), cohort.patients))
     files = {name: workspace.locate(name) for name in names}
     earlier = read_json(workspace.sources)["files"] if workspace.sources.exists() else {}
     return {

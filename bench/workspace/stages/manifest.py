@@ -6,6 +6,7 @@ from bench.cohort.rows import Row
 from bench.compute.files import read_json
 from bench.compute.frames import read_frame, write_frame
 from bench.compute.progress import say
+from bench.images.sources import FIELD, SLIDE
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
 from bench.spec.text import counted, first_few
@@ -31,3 +32,11 @@ def run(workspace: Workspace) -> None:
     parts = [f"{counts[s]:,} {s}" for s in ("hard", "partial", "view", "excluded") if s in counts]
     noun = "synthetic image" if cohort.synthetic else "row"
     say(f"{counted(len(manifest), noun)}: {', '.join(parts)}. Only hard ones are scored.")
+    fields = manifest.filter(kind=FIELD)["sample"].to_list()
+    if fields and SLIDE in manifest["kind"]:
+        say(
+            f"Warning: read as fields, perhaps not at the slides' scale: {first_few(fields)}. "
+            "Give each its µm/px in the table's `mpp` column."
+        )
+    if cohort.caveat:
+        say(cohort.caveat)

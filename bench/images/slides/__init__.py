@@ -1,0 +1,1 @@
+"""Images that are read a piece at a time: pyramids, and gigapixel PNGs and TIFFs."""
