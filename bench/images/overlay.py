@@ -10,8 +10,9 @@ from bench.stats.arrays import Flags, Floats, Integers
 
 LONGEST_SIDE, CLASS_SIDE = 1024, 640
 CAPTION_HEIGHT, LEGEND_WIDTH, GAP = 24, 110, 8
-# Tiles at least this wide are framed and numbered, and their tissue stays in colour.
+# Tiles at least this wide are framed and numbered.
 LARGE_TILE = 48
+OPACITY = 170  # of 255
 # In a large bag, a few extreme tiles would leave all the others one colour.
 LARGE_BAG, PERCENTILES = 200, (1, 99)
 _FONT: dict[str, Any] = {"fill": "black", "font_size": 14}
@@ -51,21 +52,20 @@ class _Scale(NamedTuple):
         return colormaps["viridis"](shares.clip(0, 1), bytes=True)[:, :3]
 
 
-def draw_field_map(ground: Ground, values: Floats, mask: Flags, caption: str) -> Image.Image:
-    """Also outlines `mask`, which has the size of the field."""
-    scale = _Scale.of(values)
-    picture = _tinted(ground.within(LONGEST_SIDE), values, scale)
-    inside = Image.fromarray(mask).convert("L").resize(picture.size, Image.Resampling.NEAREST)
-    edge = np.asarray(inside.filter(ImageFilter.MaxFilter(3))) > np.asarray(inside)
-    picture.paste("black", mask=Image.fromarray(edge))
-    return _sheet([(picture, caption)], 1, scale)
-
-
-def draw_slide_map(ground: Ground, values: Floats, truth: str, what: str) -> Image.Image:
-    """The tissue beside its map, since the colours hide it."""
+def draw_map(
+    ground: Ground, values: Floats, captions: tuple[str, str], mask: Flags | None = None
+) -> Image.Image:
+    """The tissue beside its map. `mask`, of the ground's size, is outlined on both."""
     ground, scale = ground.within(LONGEST_SIDE), _Scale.of(values)
-    panels = [(ground.image, truth), (_tinted(ground, values, scale), what)]
-    return _sheet(panels, 1 if ground.image.width > 2 * ground.image.height else 2, scale)
+    pictures, (width, height) = [ground.image, _tinted(ground, values, scale)], ground.image.size
+    if mask is not None:
+        inside = (
+            Image.fromarray(mask).convert("L").resize((width, height), Image.Resampling.NEAREST)
+        )
+        edge = np.asarray(inside.filter(ImageFilter.MaxFilter(3))) > np.asarray(inside)
+        for picture in pictures:
+            picture.paste("black", mask=Image.fromarray(edge))
+    return _sheet(list(zip(pictures, captions, strict=True)), 1 if width > 2 * height else 2, scale)
 
 
 def draw_class_maps(ground: Ground, values: Floats, captions: list[str]) -> Image.Image:
@@ -85,8 +85,9 @@ def _tinted(ground: Ground, values: Floats, scale: _Scale) -> Image.Image:
     layer = Image.new("RGBA", ground.image.size)
     pen = ImageDraw.Draw(layer)
     for at in order:
-        pen.rectangle(boxes[at], (*colours[at], 100 if large else 200), "black" if large else None)
-    picture = (ground.image if large else ground.image.convert("L")).convert("RGB")
+        pen.rectangle(boxes[at], (*colours[at], OPACITY), "black" if large else None)
+    # Over pink or brown, the colours would not be those of the legend.
+    picture = ground.image.convert("L").convert("RGB")
     picture.paste(layer, mask=layer)
     pen = ImageDraw.Draw(picture)
     for at in order if large else ():

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from PIL import Image
 
 from bench.compute.frames import write_frame
 from bench.evaluation.explanation import TileValues, overlap
 from bench.features.grounds import folder_ground, slide_ground
 from bench.features.store import Places
-from bench.images.overlay import Ground, draw_class_maps, draw_field_map, draw_slide_map
+from bench.images.overlay import Ground, draw_class_maps, draw_map
 from bench.images.reading import read_rgb
 from bench.images.sources import FOLDER, Source, content_digest
 from bench.images.stains import Stains
@@ -21,6 +20,7 @@ from bench.spec.errors import BenchError
 from bench.spec.masks import Masks
 from bench.spec.params import Cohort
 from bench.spec.view import View
+from bench.stats.arrays import Flags
 
 Measures = list[dict[str, Any]]  # one for each repeat
 
@@ -54,13 +54,7 @@ class SampleMaps:
         self._require(source)
         stains = Stains(read_rgb(source.path), masks)
         if folder:
-            ground, caption = (
-                Ground(stains.image, places.corners, side),
-                f"{self._truth} {self._what}",
-            )
-            self._save(
-                draw_field_map(ground, self._shown, stains.dab_mask, caption), ground, folder
-            )
+            self._draw(Ground(stains.image, places.corners, side), folder, stains.dab_mask)
         return [
             {"attention": each.attention.tolist(), "corners": places.corners.tolist()}
             | overlap(each, places.corners, side, stains.dab_mask)
@@ -77,7 +71,7 @@ class SampleMaps:
                 ground = slide_ground(source, places)
             else:
                 ground = folder_ground(source, view, places)
-            self._save(draw_slide_map(ground, self._shown, self._truth, self._what), ground, folder)
+            self._draw(ground, folder)
             write_frame(folder / "tiles" / f"{self._stem}.parquet", self._tile_table(places))
         tiles = len(self._shown)
         tenth = math.ceil(tiles / 10)
@@ -95,7 +89,8 @@ class SampleMaps:
         if not source.path.exists() or content_digest(source.path) != self._sha256:
             raise BenchError("is missing or has changed, and a map needs it. Restore it")
 
-    def _save(self, picture: Image.Image, ground: Ground, folder: Path) -> None:
+    def _draw(self, ground: Ground, folder: Path, mask: Flags | None = None) -> None:
+        picture = draw_map(ground, self._shown, (self._truth, self._what), mask)
         picture.save(folder / self.file, quality=90)
         if self._by_class is not None:
             captions = [f"{self._note}Score for {name}" for name in self._classes]
