@@ -15,7 +15,8 @@ PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=sys.stderr);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
-CANDIDATE = "name: tiles\nencoder: resnet18\nview: tiles\nhead: softmax\n"
+# A tiny network: the whole path runs, torch included, and the time goes on the slide.
+CANDIDATE = "name: tiles\nencoder: timm:test_resnet.r160_in1k\nview: tiles\nhead: softmax\n"
 
 
 def slides() -> Iterator[str]:
