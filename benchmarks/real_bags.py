@@ -16,11 +16,6 @@ from bench.stats.confusion import CONFUSION_METRICS, Confusion, confusion_counts
 from benchmarks.cohorts import patient_splits
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
-KIRC_OPTIONS = [
-    *("--table", str(DATA / "kirc" / "labels.csv"), "--classes", "G1,G2,G3,G4"),
-    *("--column", "patient=case_id", "--column", "sample=slide_id"),
-    *("--column", "label=histological_grade", "--column", "site=tissue_source_site"),
-]
 
 
 def candidate(pooling: Any, head: str = "softmax", **more: Any) -> Candidate:

@@ -85,6 +85,13 @@ def caveats(facts: dict[str, Any], entries: list[dict[str, Any]]) -> list[str]:
         notes.append(
             f"Purged, and so left out of the choice: {counted(facts['purged'], 'candidate')}."
         )
+    if facts["sweeps"]:
+        notes.append(
+            f"{counted(facts['sweeps'], 'sweep')} saw these patients, so a candidate that was "
+            "fixed from the results scores too well."
+        )
+    if facts["caveat"]:
+        notes.append(facts["caveat"])
     if facts["audit_warnings"]:
         notes.append(f"`bench audit` warns of: {', '.join(facts['audit_warnings'])}.")
     return notes + [SYNTHETIC] * facts["synthetic"]

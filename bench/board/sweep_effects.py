@@ -31,6 +31,9 @@ class Scorer:
     def __init__(self, labels: Integers, components: Sequence[str]) -> None:
         self._labels, self._components = labels, np.asarray(components)
 
+    def components_in(self, runs: Sequence[Run]) -> int:
+        return len({name for run in runs for name in self._components[run.rows]})
+
     def score(self, run: Run, metric: str) -> float | None:
         if run.outcome.failed:
             return None

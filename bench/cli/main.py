@@ -15,6 +15,7 @@ from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
 from bench.cli.show import show
 from bench.cli.stage import stage
+from bench.cli.sweep import sweep
 from bench.compute.progress import say
 from bench.spec.errors import BenchError
 
@@ -29,7 +30,7 @@ for command in (
     *(init, submit, withdraw, candidates, encoders),
     *(leaderboard, show, compare, robustness, explain),
     *(audit, verify, query),
-    anova,
+    *(sweep, anova),
 ):
     app.command()(command)
 app.command(hidden=True)(stage)

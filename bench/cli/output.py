@@ -1,6 +1,5 @@
 """Tables on standard output. In every format, users' text stays text."""
 
-import csv
 import json
 import math
 import re
@@ -14,6 +13,7 @@ import typer
 
 from bench.board.schema import Rows
 from bench.compute.progress import printable
+from bench.compute.spreadsheets import csv_text
 
 
 class Format(StrEnum):
@@ -36,10 +36,7 @@ def print_rows(rows: Rows, format: Format, columns: Sequence[str] = ()) -> None:
     if format == Format.json:
         print(json.dumps(plain, indent=2, allow_nan=False))
     elif format == Format.csv:
-        lines = [columns, *(row.values() for row in plain)]
-        csv.writer(sys.stdout, lineterminator="\n").writerows(
-            map(_csv_cell, line) for line in lines
-        )
+        sys.stdout.write(csv_text(plain, columns))
     elif format == Format.markdown:
         header = [map(_markdown, columns), ["---"] * len(columns)]
         for line in (*header, *((_markdown(show(v)) for v in row.values()) for row in plain)):
@@ -97,13 +94,6 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): _plain(each) for key, each in value.items()}
     return value if value is None or isinstance(value, int | str) else str(value)
-
-
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
-    # A spreadsheet would run these as formulas.
-    return f"'{value}" if isinstance(value, str) and re.match(r"[=+\-@\t\r]", value) else value
 
 
 def _markdown(text: str) -> str:

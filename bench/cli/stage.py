@@ -24,10 +24,16 @@ def stage(
     try:
         import_module(f"bench.workspace.stages.{name}").run(workspace, *[slug] * bool(slug))
     except BenchError as error:
+        registry, of_features = Registry.load(workspace), name in ("features", "perturbed")
         blocked = [
             f'"{each.name}"'
-            for own, each in Registry.load(workspace).candidates.items()
-            if slug in (each.features if name in ("features", "perturbed") else [own])
+            for own, each in registry.candidates.items()
+            if name != "sweep" and slug in (each.features if of_features else [own])
+        ] + [
+            f'"{each["name"]}"'
+            for own, each in registry.sweeps.items()
+            if (name, slug) == ("sweep", own)
+            or (of_features and slug in registry.sweep_features(own))
         ]
         if blocked and SUBMITTING not in os.environ:
             way_on = f"To go on without {', '.join(blocked)}, use `bench withdraw --purge NAME`."

@@ -10,6 +10,7 @@ import polars as pl
 from bench.compute.files import digest
 from bench.compute.frames import read_frame, write_frame
 from bench.spec.errors import BenchError, SettingsError
+from bench.spec.grid import Setting
 from bench.splits.folds import Splits
 from bench.stats.arrays import Floats, Integers
 
@@ -19,6 +20,13 @@ _SCHEMA: dict[str, Any] = {
     "predicted": pl.List(pl.Int64),
     "probabilities": pl.List(pl.Float64),
 }
+
+
+class Job(NamedTuple):
+    key: str
+    variant: int  # which of the sweep's candidates
+    setting: Setting
+    fold: int  # its place among the inner folds
 
 
 class Outcome(NamedTuple):

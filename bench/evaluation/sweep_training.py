@@ -3,26 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 
 from bench.compute.progress import track
 from bench.evaluation.candidate import Training
-from bench.evaluation.sweep_runs import Outcome, RunLog
+from bench.evaluation.sweep_runs import Job, Outcome, RunLog
 from bench.heads.fits import Fit, Train
-from bench.spec.grid import Setting
 from bench.splits.folds import Partition
-
-# Enough to keep the cores busy, and little to lose to a kill.
-RUNS_AT_ONCE = 48
-
-
-class Job(NamedTuple):
-    key: str
-    variant: int  # which of the sweep's candidates
-    setting: Setting
-    fold: int  # its place among the inner folds
 
 
 def train_runs(

@@ -10,12 +10,15 @@ class BenchError(Exception):
 
     exit_status = 1
 
+    def __init__(self, *problems: str) -> None:
+        self.problems = problems
+        heading = [f"{len(problems)} problems:"] if len(problems) > 1 else []
+        super().__init__("\n".join([*heading, *problems]))
+
     @classmethod
     def listing(cls, problems: Sequence[str]) -> Self:
         """One error that names every problem, so that one round of edits can fix them all."""
-        if len(problems) == 1:
-            return cls(problems[0])
-        return cls("\n".join([f"{len(problems)} problems:", *problems]))
+        return cls(*problems)
 
 
 class SettingsError(BenchError):

@@ -26,7 +26,7 @@ def expand_matrix(given: Any, source: str) -> list[Any]:
         raise SettingsError(
             f"{source}: matrix: {size:,} candidates; the most is {MOST_CANDIDATES:,}."
         )
-    worded = [list(zip(values, _words(values), strict=True)) for values in lists]
+    worded = [list(zip(values, level_words(values), strict=True)) for values in lists]
     candidates = []
     for cell in product(*worded):
         chosen, words = (dict(zip(matrix, part, strict=True)) for part in zip(*cell, strict=True))
@@ -43,7 +43,7 @@ def _name(stem: Any, words: dict[str, str]) -> Any:
     return "-".join(filter(None, [stem, *unplaced]))
 
 
-def _words(values: list[Any]) -> list[str]:
+def level_words(values: list[Any]) -> list[str]:
     """Numbered where they would be alike, as for `a/features` and `b/features`."""
     words = [_word(value) for value in values]
     return [f"{word}-{n}" if words.count(word) > 1 else word for n, word in enumerate(words, 1)]

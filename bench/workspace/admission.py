@@ -11,6 +11,7 @@ from bench.spec.masks import Masks
 from bench.spec.matrix import expand_matrix
 from bench.spec.params import Cohort
 from bench.spec.settings_file import check_settings, read_yaml
+from bench.spec.view import FIELD_TILES
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
 
@@ -18,30 +19,39 @@ from bench.workspace.registry import Registry
 def read_candidates(files: list[Path], cohort: Cohort, workspace: Workspace) -> list[Candidate]:
     """Raises one error for the problems of all the files."""
     candidates: dict[str, Candidate] = {}
-    problems = []
+    problems: list[str] = []
     for file in dict.fromkeys(files):
         try:
-            given, text = read_yaml(file)
-            cells = expand_matrix(given, str(file))
+            found = checked_candidates(*read_yaml(file), str(file), file.parent, cohort, workspace)
         except SettingsError as error:
-            problems.append(str(error))
+            problems += error.problems
             continue
-        for cell in cells:
-            try:
-                candidate = check_settings(cell, Candidate, str(file), text)
-            except SettingsError as error:
-                problems.append(str(error))
-                continue
-            faults = _faults(candidate, cohort)
-            if candidate.name in candidates:
-                faults.append(f'name: "{candidate.name}" is given twice. Rename one.')
-            candidates[candidate.name] = _with_stored_paths(
-                candidate, file.parent, workspace, faults
-            )
-            problems += [f"{file}: {fault}" for fault in faults]
+        for candidate in found:
+            if candidates.setdefault(candidate.name, candidate) is not candidate:
+                problems.append(f'{file}: name: "{candidate.name}" is given twice. Rename one.')
     if problems:
         raise SettingsError.listing(list(dict.fromkeys(problems)))
     return list(candidates.values())
+
+
+def checked_candidates(
+    given: Any, text: str, source: str, start: Path, cohort: Cohort, workspace: Workspace
+) -> list[Candidate]:
+    """Those of one file's content, whose relative paths begin at `start`."""
+    candidates: list[Candidate] = []
+    problems: list[str] = []
+    for cell in expand_matrix(given, source):
+        try:
+            candidate = check_settings(cell, Candidate, source, text)
+        except SettingsError as error:
+            problems += error.problems
+            continue
+        faults = _faults(candidate, cohort)
+        candidates.append(_with_stored_paths(candidate, start, workspace, faults))
+        problems += [f"{source}: {fault}" for fault in faults]
+    if problems:
+        raise SettingsError.listing(list(dict.fromkeys(problems)))
+    return candidates
 
 
 def enter(registry: Registry, candidate: Candidate, workspace: Workspace) -> None:
@@ -56,6 +66,10 @@ def registered_form(
     Defaults are written out, so that a later change of them cannot alter a stored candidate.
     """
     encoder = candidate.encoder
+    if candidate.finetune and candidate.view.name == "tiles" and not candidate.view.max_tiles:
+        # Every tile of a slide, as pixels, would take gigabytes.
+        capped = candidate.view.model_copy(update={"max_tiles": FIELD_TILES})
+        candidate = candidate.model_copy(update={"view": capped})
     definition = candidate.model_dump(exclude={"name"}, exclude_none=True) | {
         part: getattr(candidate, part).written_out()
         for part in ("encoder", "view", "pooling", "solver")

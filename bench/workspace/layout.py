@@ -36,6 +36,7 @@ class Workspace:
         self.metrics = self.leaderboard / "metrics.json"
         self.weights = self.leaderboard / "weights.json"
         self.robustness = self.leaderboard / "robustness"
+        self.sweeps = self.leaderboard / "sweeps"
         self.explanations = self.leaderboard / "explanations"
 
         # True of this machine alone, so neither git nor DVC tracks it.

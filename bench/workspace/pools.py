@@ -10,7 +10,7 @@ from bench.workspace.admission import head_problem
 Definition = dict[str, Any]
 
 
-def _pipeline(encoder: str, view: str, head: str, variant: str = "", **more: str) -> Definition:
+def _pipeline(encoder: str, view: str, head: str, variant: str = "", **more: Any) -> Definition:
     name = f"{encoder}-{view}-{variant or head}"
     return {"name": name, "encoder": encoder, "view": view, "head": head, **more}
 
@@ -20,7 +20,8 @@ def _core(encoder: str, *views: str) -> list[Definition]:
 
 
 def _attention(encoder: str) -> Definition:
-    return _pipeline(encoder, "tiles", "coral", "attention", pooling="gated-attention")
+    pooling = {"name": "gated-attention", "embedding": [], "width": 128}
+    return _pipeline(encoder, "tiles", "coral", "attention", pooling=pooling)
 
 
 _BASELINE = _pipeline(HDAB, "whole", "proportional-odds", "odds")

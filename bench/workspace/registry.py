@@ -1,4 +1,4 @@
-"""The registry: every candidate ever submitted, and the feature sets that they use.
+"""The registry: every candidate ever submitted, the sweeps, and the feature sets that they use.
 
 A definition is never changed. Submitting a name again adds a version and hides the one before,
 which procedures still choose among. Its `stages` key is what dvc.yaml iterates over.
@@ -41,6 +41,7 @@ class Registry:
     candidates: dict[str, Registration] = field(default_factory=dict)
     feature_sets: dict[str, dict[str, Any]] = field(default_factory=dict)
     purged: list[str] = field(default_factory=list)
+    sweeps: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
     def load(cls, workspace: Workspace) -> "Registry":
@@ -51,7 +52,7 @@ class Registry:
                     f"{workspace.registry} is from a newer Foldwise. Upgrade to open it."
                 )
             candidates = {slug: Registration(**each) for slug, each in stored["candidates"].items()}
-            return cls(candidates, stored["feature_sets"], stored["purged"])
+            return cls(candidates, stored["feature_sets"], stored["purged"], stored["sweeps"])
         except (ValueError, KeyError, TypeError):
             raise BenchError(f"{workspace.registry} is damaged. Restore it from git.") from None
 
@@ -62,6 +63,7 @@ class Registry:
         stages = {
             "features": list(self.feature_sets),
             "evaluate": {slug: _two_paths(each) for slug, each in self.candidates.items()},
+            "sweep": list(self.sweeps),
             "perturbed": list(self.perturbed_sets()),
         } | {
             analysis: {
@@ -105,7 +107,19 @@ class Registry:
 
     def purge(self, slug: str) -> None:
         self.purged.append(self.candidates.pop(slug).name)
+        self.drop_unused_features()
+
+    def sweep_slug(self, name: str) -> str:
+        """That of the sweep with this name, or else a new one."""
+        named = (slug for slug, each in self.sweeps.items() if each["name"] == name)
+        return next(named, None) or _new_slug(name, self.sweeps)
+
+    def sweep_features(self, slug: str) -> set[str]:
+        return {each for variant in self.sweeps[slug]["variants"] for each in variant["features"]}
+
+    def drop_unused_features(self) -> None:
         used = {slug for each in self.candidates.values() for slug in each.features}
+        used = used.union(*map(self.sweep_features, self.sweeps))
         self.feature_sets = {slug: each for slug, each in self.feature_sets.items() if slug in used}
 
 

@@ -1,6 +1,6 @@
 """One registered candidate as the inventory describes it, with its features and its results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -32,8 +32,7 @@ class Run:
         ]
 
     def bags(self, samples: Sequence[str], perturbation: str | None = None) -> Bags:
-        parts = [store.bags(samples) for store in self.stores(perturbation)]
-        return parts[0] if len(parts) == 1 else WholeAndTiles(*parts)
+        return bags_from(self.stores(perturbation))(samples)
 
     def input_hashes(self, split_hash: str) -> dict[str, str]:
         """Results whose record has other hashes are out of date."""
@@ -52,6 +51,14 @@ class Run:
         from bench.evaluation.fold_models import FoldModels
 
         return FoldModels.load(self.results.folder / MODELS, self.learner)
+
+
+def bags_from(stores: list[FeatureStore]) -> Callable[[Sequence[str]], Bags]:
+    def bags(samples: Sequence[str]) -> Bags:
+        parts = [store.bags(samples) for store in stores]
+        return parts[0] if len(parts) == 1 else WholeAndTiles(*parts)
+
+    return bags
 
 
 def learner_of(

@@ -4,7 +4,9 @@ from typing import Any
 
 from bench.spec.errors import SettingsError
 from bench.spec.params import Params
+from bench.stats.catalogue import METRICS, metrics_for
 from bench.workspace.admission import head_problem
+from bench.workspace.methods import STAGES
 from bench.workspace.registry import Registry
 
 
@@ -28,6 +30,22 @@ def stage_settings(params: Params, registry: Registry) -> dict[str, dict[str, An
         }
         for analysis in each.analyses:
             settings[f"{analysis}/{slug}"] = {"settings": params.robustness.model_dump()}
+    for slug, sweep in registry.sweeps.items():
+        heads = {variant["definition"]["head"] for variant in sweep["variants"]}
+        unordered = cohort.nominal and sweep["response"] in set(METRICS) - set(metrics_for(True))
+        if unordered or any(head_problem(head, cohort) for head in heads):
+            problems.append(
+                f'params.yaml: the sweep "{sweep["name"]}" needs ordered classes, and this cohort '
+                f"is nominal. Run `bench withdraw {sweep['name']}`."
+            )
+        settings[f"sweep/{slug}"] = sweep | {
+            "classes": len(cohort.classes),
+            "metric": cohort.main_metric,
+            "synthetic": cohort.synthetic,
+            "seed": params.protocol.seed,
+            "statistics": params.statistics.model_dump(exclude={"comparisons"}),
+            "evaluate": STAGES["evaluate"],  # its runs train as that stage's fits do
+        }
     for slug, analyses in registry.perturbed_sets().items():
         from bench.images.perturbations import DAB_REMOVED, PERTURBATIONS
 

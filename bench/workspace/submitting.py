@@ -29,13 +29,20 @@ def submit(workspace: Workspace, files: list[Path], run: bool) -> list[str]:
 def withdraw(workspace: Workspace, name: str, purge: bool, run: bool) -> None:
     with sole_writer(workspace):
         registry = Registry.load(workspace)
-        slug = registry.find(name)
-        if purge:
-            registry.purge(slug)
+        is_candidate = any(each.name == name for each in registry.candidates.values())
+        if not is_candidate and (slug := registry.sweep_slug(name)) in registry.sweeps:
+            del registry.sweeps[slug]
+            registry.drop_unused_features()
+            registry.save(workspace)
+            kept = workspace.stored_path(workspace.sweeps / slug)
+            say(f'The sweep "{name}" is no longer a stage. Its files stay in {kept}.')
+        elif purge:
+            registry.purge(registry.find(name))
             registry.save(workspace)
             drop_unregistered(workspace)
             say(f'Purged "{name}". The board counts purges.')
         else:
+            slug = registry.find(name)
             if registry.candidates[slug].status == "active":
                 registry.candidates[slug].status = "withdrawn"
             registry.save(workspace)

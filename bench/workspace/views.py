@@ -7,7 +7,7 @@ from bench.board.query import Answer, parquet, run_query
 from bench.board.reading import Board
 from bench.board.schema import sql_text
 from bench.compute.files import read_json
-from bench.evaluation.results import INNER_PREDICTIONS, INNER_SCORES, PREDICTIONS, Results
+from bench.evaluation.results import CURVES, INNER_PREDICTIONS, INNER_SCORES, PREDICTIONS, Results
 from bench.spec.errors import BenchError
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
@@ -17,6 +17,10 @@ _OF_CANDIDATES = {
     "predictions": (PREDICTIONS, f"name, repeat, fold, {_PREDICTION}, calibrated, temperature"),
     "inner_predictions": (INNER_PREDICTIONS, f"name, repeat, fold, inner_fold, {_PREDICTION}"),
     "inner_scores": (INNER_SCORES, "name, repeat, fold, settings, score, macro_f1, chosen"),
+    "learning_curves": (
+        CURVES,
+        "name, repeat, fold, inner_fold, epoch, training_loss, validation_nll",
+    ),
 }
 
 

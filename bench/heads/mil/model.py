@@ -1,6 +1,7 @@
 """One fitted network."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -37,12 +38,12 @@ class BagModel:
         return self.state
 
     def output(self, bags: Bags) -> Output:
-        return self._network().outputs(self._tiles(bags), [np.arange(len(bags))])[0]
+        return self._network.outputs(self._tiles(bags), [np.arange(len(bags))])[0]
 
     @torch.no_grad()
     def tile_scores(self, bag: Floats) -> tuple[Floats, Floats]:
         """Each tile's share and score, `[1 or classes, tiles]`."""
-        network = self._network()
+        network = self._network
         [(batch, _)] = network.whole_bags(self._tiles([bag]), [np.arange(1)])
         shares, scores = network.pooling.tile_scores(batch)
         return shares[0, 0].cpu().numpy(), scores[0, 0].cpu().numpy()
@@ -50,6 +51,7 @@ class BagModel:
     def _tiles(self, bags: Bags) -> Tiles:
         return Tiles(bags, device_with_float64(), pixels=bool(self.make_backbone))
 
+    @cached_property
     def _network(self) -> Network:
         backbone = self.make_backbone() if self.make_backbone else None
         width = self.state["mean"].shape[-1]

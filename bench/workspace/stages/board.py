@@ -22,6 +22,7 @@ def run(workspace: Workspace) -> None:
     standings = Standings(workspace)
     tables, procedures = build_tables(standings.candidates, standings.resampler, standings.params)
     facts = _facts(standings.params, standings.audited) | {
+        "sweeps": len(standings.registry.sweeps),
         "purged": len(standings.registry.purged),
         "sources": read_json(workspace.sources),
     }
@@ -58,6 +59,7 @@ def _facts(params: Params, audited: Audited) -> dict[str, Any]:
     return {
         "cohort": _title(cohort),
         "synthetic": cohort.synthetic,
+        "caveat": cohort.caveat,
         "classes": cohort.classes,
         "nominal": cohort.nominal,
         "main_metric": cohort.main_metric,

@@ -7,25 +7,26 @@ import polars as pl
 from bench.compute.files import read_json
 from bench.compute.frames import read_frame
 from bench.features.encoded import Images, Recipe, update_encoded
-from bench.features.encoders import Encoder
 from bench.features.hdab import HdabExtractor
 from bench.features.imported import update_imported
 from bench.features.neural import NeuralExtractor
+from bench.features.pixels import PixelExtractor
 from bench.features.store import FeatureStore
 from bench.spec.masks import Masks
 from bench.spec.view import View
 from bench.workspace.layout import Workspace
-from bench.workspace.weights import located
+from bench.workspace.weights import stored_encoder
 
 
 def run(workspace: Workspace, slug: str) -> None:
     told = read_json(workspace.stage_settings(f"features/{slug}"))
-    samples = read_frame(workspace.manifest).filter(pl.col("status") != "excluded")
+    manifest = read_frame(workspace.manifest)
     store = FeatureStore(workspace.feature_folder(slug))
     if "folder" in told:
         folder = workspace.locate(told["folder"])
-        update_imported(store, samples, folder, told["hashes"], told["method"])
+        update_imported(store, manifest, folder, told["hashes"], told["method"])
     else:
+        samples = manifest.filter(pl.col("status") != "excluded")
         update_encoded(store, samples, images_of(workspace), recipe_of(workspace, slug, told))
 
 
@@ -38,6 +39,8 @@ def recipe_of(workspace: Workspace, slug: str, told: dict[str, Any]) -> Recipe:
     view = View.model_validate(told["view"])
     if "masks" in told:
         return Recipe(HdabExtractor(Masks.model_validate(told["masks"])), view, told["method"])
-    encoder = located(Encoder.model_validate(told["encoder"]), workspace)
+    encoder = stored_encoder(workspace, slug)
+    if "pixels" in told:
+        return Recipe(PixelExtractor(encoder), view, told["method"])
     precision = FeatureStore(workspace.feature_folder(slug)).record().get("precision")
     return Recipe(NeuralExtractor(encoder, precision), view, told["method"])

@@ -47,7 +47,8 @@ def run(workspace: Workspace) -> None:
             if "weights" in definition:
                 name = weights_input(encoder.name, definition["weights"])
                 inputs[name] = str(encoder.weights.sha256)
-            definition = {"encoder": encoder.model_dump(), "view": definition["view"]}
+            kept = {key: value for key, value in definition.items() if key in ("view", "pixels")}
+            definition = {"encoder": encoder.model_dump(), **kept}
         settings[f"features/{slug}"] = definition
 
     schema = {field.name: pl.String for field in fields(Row)}

@@ -81,6 +81,20 @@ stages:
           cache: false
           persist: true
 
+  sweep:
+    foreach: ${stages.sweep}
+    do:
+      cmd: bench stage sweep ${item}
+      deps:
+        - store/manifest.parquet
+        - store/splits.parquet
+        # A list cannot expand here. The stage trains only the runs that it lacks.
+        - store/features
+        - store/inventory/sweep/${item}.json
+      outs:
+        - leaderboard/sweeps/${item}:
+            persist: true
+
   # The stages below exist for the candidates given to `bench robustness` and `bench explain`.
   perturbed:
     foreach: ${stages.perturbed}
