@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from bench.spec.errors import not_one_of
 from bench.spec.pooling import POOLINGS, method_named
 from bench.spec.settings_file import Settings
-from bench.spec.solver import OPTIONS
+from bench.spec.solver import OPTIONS, simplest_solver
 
 SECONDS = "seconds"
 MOST_CELLS, MOST_LEVELS = 10_000, 100
@@ -57,8 +57,13 @@ class Sweep(Reporting):
                 given[part] = {key: value for key, value in given[part].items() if key not in grid}
         if grid and isinstance(own := given.get("grid") or {}, dict):
             given["grid"] = own | grid
-        if "dropout" in grid and "solver" not in matrix and not given.get("solver"):
-            given["solver"] = _with_dropout(matrix.get("pooling", [given.get("pooling")]), given)
+        solver = given.get("solver") or {}
+        if "solver" not in matrix and isinstance(solver, dict) and not solver.get("name"):
+            poolings = matrix.get("pooling", [given.get("pooling")])
+            if shared := _shared_solver(
+                poolings, {*solver, *grid}, "finetune" in (*given, *matrix)
+            ):
+                given["solver"] = {"name": shared} | solver
         return {"name": name} | given | ({"matrix": matrix} if matrix else {})
 
 
@@ -71,9 +76,11 @@ def _factor(key: str) -> str:
     return name
 
 
-def _with_dropout(poolings: list[Any], given: dict[str, Any]) -> str:
-    """One solver for every pooling, since the default of the fixed ones has no dropout."""
+def _shared_solver(poolings: list[Any], options: set[str], tunes: bool) -> str | None:
+    """Where training options are set, one solver serves every cell, so that they mean one thing."""
+    if not options & {"dropout", *OPTIONS["minibatch"]} - set(OPTIONS["exact"]):
+        return None
     methods = [method_named(n.get("name") if isinstance(n, dict) else n) for n in poolings]
-    beyond = set(given.get("grid", ())) & set(OPTIONS["minibatch"]) - set(OPTIONS["adamw"])
-    on_tiles = beyond or "finetune" in given or any(each and each.learned for each in methods)
-    return "minibatch" if on_tiles else "adamw"
+    if tunes or any(each and each.learned for each in methods):
+        return "minibatch"
+    return simplest_solver(options | {"epochs"})
