@@ -40,13 +40,13 @@ def test_poolings_train_on_h5_bags_with_sites_held_out_and_map_each_class(tmp_pa
     shell.edit("params.yaml", "holdout: patient", "holdout: site")
     (tmp_path / "c.yaml").write_text(
         "encoder: {features: trident}\nhead: softmax\nmatrix:\n"
-        "  pooling: [max, k-top, {name: clam-mb, embedding: 32, width: 16}]\n"
+        "  pooling: [max, k-top, clam-mb]\n"
     )
     shell.bench("submit", "c.yaml")
     assert all(row["value"] > 0.85 for row in shell.board().values())
     curve = shell.query("FROM learning_curves WHERE name = 'k-top' AND fold = 0 AND inner_fold = 0")
     assert len(curve) == 20 and curve[-1]["validation_nll"] < curve[4]["validation_nll"]
-    shell.bench("explain", "clam-mb-32-16")
+    shell.bench("explain", "clam-mb")
     assert len(list(tmp_path.glob("leaderboard/explanations/*/*.jpg"))) == 2
     shell.bench("verify")
 
