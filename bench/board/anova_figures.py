@@ -57,7 +57,7 @@ def draw_figures(
 def _draw(
     analysis: Analysis, folder: Path, suffix: str, means: Rows | None, caption: str | None
 ) -> list[Path]:
-    options, paths = analysis.options, []
+    options = analysis.options
     if means is None:
         means = analysis.means
         caption = f"least-squares mean and {100 * options.level:g}% interval"
@@ -69,15 +69,23 @@ def _draw(
             "residuals": _residuals(analysis),
             "qq": _quantiles(analysis),
         }
-        for name, figure in figures.items():
-            if suffix:
-                figure.suptitle("Without outliers")
-            for kind, metadata in METADATA.items():
-                content = io.BytesIO()
-                figure.savefig(content, format=kind, dpi=300, metadata=metadata)
-                paths.append(folder / f"{name}{suffix}.{kind}")
-                write_bytes(paths[-1], content.getvalue())
-    return paths
+        for figure in figures.values() if suffix else ():
+            figure.suptitle("Without outliers")
+        return [p for name, each in figures.items() for p in _save(each, folder, name + suffix)]
+
+
+def draw_means(means: Rows, label: str, lower_is_better: bool, folder: Path) -> None:
+    """The one figure that needs no fitted model."""
+    with style.context(["default", STYLE]):
+        _save(_means(means, label, lower_is_better), folder, "means")
+
+
+def _save(figure: Figure, folder: Path, name: str) -> list[Path]:
+    for kind, metadata in METADATA.items():
+        content = io.BytesIO()
+        figure.savefig(content, format=kind, dpi=300, metadata=metadata)
+        write_bytes(folder / f"{name}.{kind}", content.getvalue())
+    return [folder / f"{name}.{kind}" for kind in METADATA]
 
 
 def _means(means: Rows, label: str, lower_is_better: bool) -> Figure:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bench.board.anova_figures import draw_figures
+from bench.board.anova_figures import draw_figures, draw_means
 from bench.board.anova_sentences import classic_sentence, summary_sentence
 from bench.board.notes import FEW_PATIENTS, SYNTHETIC
 from bench.board.schema import Rows
@@ -16,7 +16,7 @@ from bench.spec.errors import BenchError
 from bench.spec.params import Statistics
 from bench.spec.sweep import SECONDS, Reporting
 from bench.spec.text import counted
-from bench.stats.anova.results import Verdict
+from bench.stats.anova.results import Analysis, Verdict
 from bench.stats.catalogue import METRICS
 
 
@@ -41,23 +41,41 @@ def write_report(
         "runs": table,
     }
     notes = _notes(runs, scorer, told, failed)
-    try:
-        classic = classic_analysis(report)
-    except BenchError as error:
-        classic = None
-        notes.append(f"There is no classic table, and there are no figures: {error}")
+    classic = _classic(report, notes)
     if response == SECONDS:  # patients have no part in it, and each run is timed alone
         summary = classic_sentence(classic) if classic else "The times could not be analysed."
         report |= {"summary": summary, "effects": [], "levels": []}
     else:
-        effects, levels = scorer.effects(runs, response, statistics)
-        report |= {"summary": _summary(effects, report), "effects": effects, "levels": levels}
+        effects, levels = scorer.effects(runs, response, statistics, told["interactions"])
+        report |= {
+            "summary": _summary(effects, levels, report),
+            "effects": effects,
+            "levels": levels,
+        }
     for old in folder.glob("figures/*"):
         old.unlink()
+    caption = f"marginal mean and {100 * statistics.level:g}% patient interval"
     if classic:
-        caption = f"marginal mean and {100 * statistics.level:g}% patient interval"
         draw_figures(classic, folder / "figures", report["levels"] or None, caption)
+    elif report["levels"]:
+        label = f"{response}: {caption}"
+        draw_means(report["levels"], label, report["lower_is_better"], folder / "figures")
     write_json(folder / REPORT, report | {"has_classic": bool(classic), "notes": notes})
+
+
+def _classic(report: dict[str, Any], notes: list[str]) -> Analysis | None:
+    """Where the logit cannot be taken, the report goes on without it."""
+    try:
+        return classic_analysis(report)
+    except BenchError as error:
+        if report["logit"]:
+            report["logit"] = False
+            if plain := _classic(report, notes):
+                notes.append(f"The classic table is of the untransformed scores: {error}")
+            return plain
+        left = " of the runs that did not fail" * bool(report["failed"])
+        notes.append(f"There is no classic table{left}: {error}")
+        return None
 
 
 def _table(runs: Sequence[Run], scorer: Scorer, responses: list[str]) -> Rows:
@@ -71,12 +89,21 @@ def _table(runs: Sequence[Run], scorer: Scorer, responses: list[str]) -> Rows:
     ]
 
 
-def _summary(effects: Rows, report: dict[str, Any]) -> str:
+def _summary(effects: Rows, levels: Rows, report: dict[str, Any]) -> str:
     rule = f"resampling patients gives p < {1 - report['level']:.3g}"
     if len(effects) > 1:
-        rule += f" after Holm's adjustment for {len(effects)} factors"
-    verdicts = [Verdict(r["factor"], r["matters"], r["best"], tuple(r["tied"])) for r in effects]
-    return summary_sentence(report["response"], verdicts, rule, report["lower_is_better"])
+        rule += f" after Holm's adjustment for {len(effects)} tests"
+    verdicts = [
+        Verdict(factor, row["matters"], row["best"], tuple(row["tied"]), partner or None)
+        for row in effects
+        for factor, _, partner in [row["factor"].partition(":")]
+    ]
+    sentence = summary_sentence(report["response"], verdicts, rule, report["lower_is_better"])
+    if not report["failed"]:
+        return sentence
+    most = max(levels, key=lambda row: row["failed"])
+    where = f"{most['failed']:,} of them at {most['factor']} = {most['level']}"
+    return f"{sentence} {counted(report['failed'], 'run')} diverged, {where}."
 
 
 def _notes(runs: Sequence[Run], scorer: Scorer, told: dict[str, Any], failed: int) -> list[str]:
@@ -87,9 +114,11 @@ def _notes(runs: Sequence[Run], scorer: Scorer, told: dict[str, Any], failed: in
     ]
     if failed:
         notes.append(
-            "A run that diverged counts as always predicting the commonest class when patients are "
+            "A run that diverged counts as the worst run of its replicate when patients are "
             "resampled, and is left out of the classic table."
         )
+    if told["holdout"] == "site":
+        notes.append("Intervals resample patients, not sites.")
     if patients < FEW_PATIENTS:
         notes.append(f"With under {FEW_PATIENTS} patients, intervals run narrow.")
     if len({run.replicate for run in runs}) == 1:

@@ -11,6 +11,7 @@ from bench.compute.progress import duration, say
 from bench.evaluation.calibration import calibrate, fit_temperature
 from bench.evaluation.fold_models import BagsOf
 from bench.evaluation.nested import Evaluation, evaluate_nested, inner_fits, outer_fits
+from bench.evaluation.saved_fits import SavedFits
 from bench.evaluation.selection import VIEW_ORDER, Complexity
 from bench.heads.learner import Learner
 from bench.heads.linear.training import LinearTrainer
@@ -21,6 +22,7 @@ from bench.spec.errors import BenchError
 from bench.spec.text import first_few
 from bench.splits.folds import Splits
 from bench.splits.gate import with_partial_samples
+from bench.stats.arrays import Flags
 
 
 class Training(NamedTuple):
@@ -30,14 +32,18 @@ class Training(NamedTuple):
     tunes: bool
 
 
+def allowed_classes(samples: pl.DataFrame, classes: int) -> Flags:
+    """`[samples, classes]`."""
+    return np.column_stack([samples["allowed"].list.contains(k) for k in range(classes)])
+
+
 def prepare_training(
     learner: Learner, bags_of: BagsOf, manifest: pl.DataFrame, splits: Splits, seed: int
 ) -> Training:
     samples = scored_samples(manifest)
     if learner.candidate.labels == "partial":
         samples, splits = with_partial_samples(manifest, splits)
-    classes = np.arange(learner.classes)
-    allowed = np.array([np.isin(classes, each) for each in samples["allowed"].to_list()])
+    allowed = allowed_classes(samples, learner.classes)
     train = learner.trainer(bags_of(samples["sample"].to_list()), allowed, seed)
     return Training(train, samples, splits, bool(learner.candidate.finetune))
 
@@ -49,6 +55,7 @@ def evaluate_candidate(
     splits: Splits,
     metric: str,
     seed: int,
+    saved: SavedFits | None = None,
 ) -> Evaluation:
     candidate, labels = learner.candidate, scored_samples(manifest)["label"].to_numpy()
     train, samples, splits, tunes = prepare_training(learner, bags_of, manifest, splits, seed)
@@ -58,7 +65,8 @@ def evaluate_candidate(
         fits += outer_fits(splits, settings[:1] * len(splits.outer_keys))
         estimate = duration(train.seconds_for(fits))
         say(f"{candidate.name}: fine-tuning {len(fits):,} times will take an estimated {estimate}.")
-    result = evaluate_nested(train, labels, splits, settings, metric)
+    resuming = saved.around(train, learner) if saved and tunes else train
+    result = evaluate_nested(resuming, labels, splits, settings, metric)
 
     def with_ids(table: pl.DataFrame) -> pl.DataFrame:
         table = table.drop("row").hstack(samples.select("sample", "patient")[table["row"]])

@@ -57,14 +57,16 @@ def replicate_folds(splits: Splits, labels: Integers, wanted: int | None) -> lis
 class RunLog:
     """Finished runs by content key, saved as they come, so that a killed sweep resumes."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, split_hash: str) -> None:
+        """Runs on other splits or labels are dropped."""
+        self._note = {"split_hash": split_hash}
         self._file, self._folder = folder / "predictions.parquet", folder
         self._outcomes: dict[str, Outcome] = {}
         for stray in folder.glob("*.unfinished"):
             stray.unlink()
         for file in sorted(folder.glob("predictions*.parquet")):
             try:
-                self._outcomes |= dict(_read(file))
+                self._outcomes |= dict(_read(file, split_hash))
             except BenchError:  # its runs are made again
                 file.unlink()
 
@@ -78,21 +80,23 @@ class RunLog:
         self._outcomes |= outcomes
         self._write(self._folder / f"predictions-{digest([*outcomes])[:16]}.parquet", [*outcomes])
 
-    def finish(self, keys: Sequence[str]) -> None:
-        """Keeps these runs alone, in one file."""
-        self._write(self._file, keys)
+    def finish(self) -> None:
+        """Into one file. Runs that the design no longer has stay, in case it returns to them."""
+        self._write(self._file, sorted(self._outcomes))
         for part in self._folder.glob("predictions-*.parquet"):
             part.unlink()
 
     def _write(self, file: Path, keys: Sequence[str]) -> None:
         rows = [
             (key, seconds, predicted.tolist(), probabilities.ravel().tolist())
-            for key in dict.fromkeys(keys)
+            for key in keys
             for seconds, predicted, probabilities in [self[key]]
         ]
-        write_frame(file, pl.DataFrame(rows, _SCHEMA, orient="row"))
+        write_frame(file, pl.DataFrame(rows, _SCHEMA, orient="row"), self._note)
 
 
-def _read(file: Path) -> Iterator[tuple[str, Outcome]]:
-    for key, seconds, predicted, flat in read_frame(file).iter_rows():
+def _read(file: Path, split_hash: str) -> Iterator[tuple[str, Outcome]]:
+    runs = read_frame(file)
+    current = pl.read_parquet_metadata(file.read_bytes()).get("split_hash") == split_hash
+    for key, seconds, predicted, flat in runs.iter_rows() if current else ():
         yield key, Outcome(seconds, np.array(predicted), np.reshape(flat, (len(predicted), -1)))

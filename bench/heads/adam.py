@@ -22,7 +22,7 @@ class Adam:
     def step(self, gradients: Sequence[Tensor | None], progress: float = 0) -> None:
         """A parameter without a gradient is left alone. `progress` runs from 0 to 1."""
         moving = [
-            (gradient.contiguous(), *state)
+            (_laid_out_like(state[0], gradient), *state)
             for gradient, state in zip(gradients, self._states, strict=True)
             if gradient is not None
         ]
@@ -45,6 +45,13 @@ class Adam:
             amsgrad=False,
             maximize=False,
         )
+
+
+def _laid_out_like(parameter: Tensor, gradient: Tensor) -> Tensor:
+    """The fused kernels pair values by their place in memory, and never look at strides."""
+    if gradient.stride() == parameter.stride():
+        return gradient
+    return torch.empty_like(parameter).copy_(gradient)
 
 
 def scheduled(schedule: str, progress: float) -> tuple[float, float]:

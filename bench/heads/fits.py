@@ -55,7 +55,9 @@ def train_stacks(
         return {at: one._replace(seconds=seconds) for at, one in zip(stack, fitted, strict=True)}
 
     results: dict[int, Fitted] = {}
-    trained = in_streams(by_index, stacks, min(streams, len(stacks)))
+    streams = min(streams, len(stacks))
+    # Only the main thread hears Ctrl-C, so a lone stream runs there.
+    trained = in_streams(by_index, stacks, streams) if streams > 1 else map(by_index, stacks)
     for fitted in track(trained, len(stacks), "Fitting"):
         results |= fitted
     return [results[index] for index in sorted(results)]

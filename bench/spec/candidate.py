@@ -8,10 +8,10 @@ from pydantic import Field, StringConstraints, ValidationInfo, field_validator, 
 from bench.spec.grid import Setting, full_grid, settings_of
 from bench.spec.masks import Masks
 from bench.spec.named import Named
-from bench.spec.pooling import PoolingChoice, method_named, stated
+from bench.spec.pooling import PoolingChoice, method_named
 from bench.spec.procedures import PROCEDURES
-from bench.spec.settings_file import Settings
-from bench.spec.solver import FINE_TUNING, Count, Solver, simplest_solver
+from bench.spec.settings_file import Settings, stated
+from bench.spec.solver import FINE_TUNING, Count, Solver, place_of, simplest_solver
 from bench.spec.view import View
 
 HDAB = "hdab"
@@ -44,6 +44,10 @@ class FineTuning(Settings):
     unfreeze: Count = "all"  # how many of the backbone's blocks, from the top
     augment: bool = True
 
+    @classmethod
+    def _elsewhere(cls, key: str) -> str:
+        return place_of(key)
+
 
 class Candidate(Settings):
     name: str = Field(max_length=100)
@@ -68,6 +72,10 @@ class Candidate(Settings):
     def trains_on_tiles(self) -> bool:
         """Otherwise each bag is pooled once, and the head is linear."""
         return self.pooling.learned or self.solver.name == "minibatch"
+
+    @classmethod
+    def _elsewhere(cls, key: str) -> str:
+        return place_of(key)
 
     @field_validator("name")
     @classmethod
@@ -108,6 +116,11 @@ class Candidate(Settings):
         pooling, one_folder = self.pooling.name, isinstance(self.encoder.features, str)
         if self.encoder.features and one_folder == (self.view.name == "whole+tiles"):
             raise ValueError("whole+tiles goes with {features: {whole: FOLDER, tiles: FOLDER}}.")
+        if self.encoder.features and self.view.options_given() - {"name"}:
+            raise ValueError(
+                "imported features are already tiled, so a view's options would do nothing. "
+                "Remove them. To train on fewer tiles, use `solver: {bag_size: 50}`."
+            )
         if self.pooling.learned and self.solver.name == "exact":
             raise ValueError(f"the exact solver cannot train {pooling}. Remove `solver`.")
         unstated = one_folder and "view" not in self.model_fields_set

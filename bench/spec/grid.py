@@ -65,7 +65,9 @@ def settings_of(grid: Grid, base: Setting) -> list[Setting]:
 
 def _levels(key: str, given: Any, base: Setting) -> list[Any]:
     if key not in base.options():
-        raise ValueError(f"with this pooling and solver, {not_one_of(key, base.options())}")
+        raise ValueError(
+            f"with {base.pooling.name} and {base.solver.name}, {not_one_of(key, base.options())}"
+        )
     levels = given if isinstance(given, list) else [given]
     if not levels or any(level in ("", "~", "null", None) for level in levels):
         raise ValueError(f"{key}: give one or more values, none of them empty.")

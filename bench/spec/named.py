@@ -24,13 +24,16 @@ class Named(Settings):
     def _any_case(cls, given: Any) -> Any:
         return given.lower() if isinstance(given, str) and ":" not in given else given
 
+    def options_given(self) -> set[str]:
+        return set(self.model_dump(exclude_defaults=True))
+
     def written_out(self) -> dict[str, Any]:
         bare = self.name in self._WITHOUT_OPTIONS
         return self.model_dump(include={"name"} if bare else None, exclude_none=True)
 
     @model_validator(mode="after")
     def _options_apply(self) -> Self:
-        unused = set(self.model_dump(exclude_defaults=True)) - set(self.written_out())
+        unused = self.options_given() - set(self.written_out())
         if unused:
             raise ValueError(
                 f"{self.name} has no option `{min(unused)}`. Remove it, or set `name`."

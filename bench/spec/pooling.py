@@ -6,6 +6,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from bench.spec.errors import not_one_of
 from bench.spec.named import Named
+from bench.spec.settings_file import stated
+from bench.spec.solver import place_of
 
 
 class Method(NamedTuple):
@@ -83,6 +85,13 @@ class PoolingChoice(Named):
     def learned(self) -> bool:
         return self.method.learned
 
+    @classmethod
+    def _elsewhere(cls, key: str) -> str:
+        return place_of(key)
+
+    def options_given(self) -> set[str]:
+        return self.model_fields_set
+
     def written_out(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include={"name", *self.method.options})
 
@@ -98,6 +107,8 @@ class PoolingChoice(Named):
     @field_validator("name")
     @classmethod
     def _known(cls, name: str) -> str:
+        if name in ("abmil", "ab-mil"):  # the closest name, ibmil, is another method
+            raise ValueError("ABMIL is called `attention` or `gated-attention` here.")
         if name not in POOLINGS:
             raise ValueError(not_one_of(name, POOLINGS))
         return name
@@ -113,8 +124,3 @@ class PoolingChoice(Named):
 
 def method_named(name: Any) -> Method | None:
     return POOLINGS.get(str(name or "mean").strip().lower())
-
-
-def stated(given: dict[str, Any]) -> dict[str, Any]:
-    """Without the keys that were left empty, which take their defaults."""
-    return {key: value for key, value in given.items() if value not in ("", "~", "null", None)}

@@ -19,16 +19,29 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
 
+    @classmethod
+    def _elsewhere(cls, key: str) -> str:
+        """Advice on an unknown key that belongs in another place."""
+        return ""
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
         if unknown := [key for key in given if key not in cls.model_fields]:
-            problems = [f"the setting {not_one_of(key, cls.model_fields)}" for key in unknown]
+            problems = [
+                f"the setting {not_one_of(key, cls.model_fields)}" + cls._elsewhere(key)
+                for key in unknown
+            ]
             context = {"problems": " ".join(problems), "key": unknown[0]}
             raise PydanticCustomError("unknown_key", "{problems}", context)
-        return {key: value for key, value in given.items() if value not in ("", "~", "null", None)}
+        return stated(given)
+
+
+def stated(given: dict[str, Any]) -> dict[str, Any]:
+    """Without the keys that were left empty, which take their defaults."""
+    return {key: value for key, value in given.items() if value not in ("", "~", "null", None)}
 
 
 Model = TypeVar("Model", bound=Settings)
@@ -74,7 +87,8 @@ def to_yaml(content: dict[str, Any]) -> str:
 
 
 def _describe(error: dict[str, Any], source: str, document: Node | None) -> str:
-    keys = [key for key in error["loc"] if isinstance(key, str)]
+    # Pydantic also names each member of a union, as `literal['all']` or `constrained-int`.
+    keys = [k for k in error["loc"] if isinstance(k, str) and k.isidentifier() and k != "str"]
     if error["type"] == "unknown_key":
         return f"{source}{_line_of([*keys, error['ctx']['key']], document)}: {error['msg']}"
     if error["type"] == "value_error":

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from bench.spec.named import Named
-from bench.spec.pooling import stated
+from bench.spec.settings_file import stated
 
 _FULL_BATCH = ("class_weights", "rate", "epochs", "patience")
 OPTIONS = {
@@ -57,6 +57,11 @@ class Solver(Named):
     def written_out(self) -> dict[str, Any]:
         return self.model_dump(include={"name", *OPTIONS[self.name]})
 
+    @field_validator("class_weights", "batch", "schedule", "optimiser", "bag_size", mode="before")
+    @classmethod
+    def _words_in_any_case(cls, given: Any) -> Any:
+        return given.strip().lower() if isinstance(given, str) else given
+
     @model_validator(mode="before")
     @classmethod
     def _defaults_of_the_solver(cls, given: Any) -> Any:
@@ -64,6 +69,12 @@ class Solver(Named):
         if isinstance(given, dict) and str(given.get("name")).lower() == "minibatch":
             return _MINIBATCH | stated(given)
         return given
+
+
+def place_of(key: str) -> str:
+    if key in ("C", "dropout"):
+        return " It goes under `grid`."
+    return " It goes under `solver`." if key in OPTIONS["minibatch"] else ""
 
 
 def simplest_solver(options: set[str]) -> str:

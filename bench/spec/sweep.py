@@ -9,6 +9,7 @@ from bench.spec.errors import not_one_of
 from bench.spec.pooling import POOLINGS, method_named
 from bench.spec.settings_file import Settings
 from bench.spec.solver import OPTIONS, simplest_solver
+from bench.spec.text import fold
 
 SECONDS = "seconds"
 MOST_CELLS, MOST_LEVELS = 10_000, 100
@@ -41,8 +42,10 @@ class Sweep(Reporting):
             if not isinstance(levels, list) or not 2 <= len(levels) <= MOST_LEVELS:
                 raise ValueError(
                     f'the factor "{key}" needs from 2 to {MOST_LEVELS} levels, in brackets. '
-                    "A setting with one level belongs in `base`."
+                    "What does not vary belongs in `base`, as a candidate writes it."
                 )
+            if len({fold(str(level)) for level in levels}) < len(levels):
+                raise ValueError(f'the factor "{key}" has a level twice. Remove one.')
         if (cells := math.prod(map(len, factors.values()))) > MOST_CELLS:
             raise ValueError(f"{cells:,} cells; the most is {MOST_CELLS:,}.")
         return factors
@@ -52,9 +55,14 @@ class Sweep(Reporting):
         matrix = {key: levels for key, levels in self.factors.items() if key in PARTS}
         grid = {key: levels for key, levels in self.factors.items() if key not in PARTS}
         given = {key: value for key, value in base.items() if key not in (*matrix, "name")}
-        for part in ("pooling", "solver"):
-            if isinstance(given.get(part), dict):
-                given[part] = {key: value for key, value in given[part].items() if key not in grid}
+        for part in ("view", "pooling", "solver"):
+            if not isinstance(base.get(part), dict):
+                continue
+            options = {key: value for key, value in base[part].items() if key not in grid}
+            if part in matrix:
+                matrix[part] = [_with_options(part, level, options) for level in matrix[part]]
+            else:
+                given[part] = options
         if grid and isinstance(own := given.get("grid") or {}, dict):
             given["grid"] = own | grid
         solver = given.get("solver") or {}
@@ -74,6 +82,23 @@ def _factor(key: str) -> str:
     if name not in (*PARTS, *_SETTINGS):
         raise ValueError(f"the factor {not_one_of(name, (*PARTS, *_SETTINGS))}")
     return name
+
+
+def _with_options(part: str, level: Any, options: dict[str, Any]) -> Any:
+    """A level keeps those of the base's options that it has."""
+    own = {"name": level} if isinstance(level, str) else level
+    if not isinstance(own, dict):
+        return level
+    name, method = str(own.get("name")).lower(), method_named(own.get("name"))
+    has = {
+        "view": () if name == "whole" else options,
+        "pooling": (*(method.options if method else ()), "dropout", "weight_decay"),
+        "solver": OPTIONS.get(name, OPTIONS["minibatch"]),
+    }[part]
+    kept = {
+        key: value for key, value in options.items() if key in has and key not in ("name", *own)
+    }
+    return own | kept if kept else level
 
 
 def _shared_solver(poolings: list[Any], options: set[str], tunes: bool) -> str | None:

@@ -2,14 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from bench.spec.errors import not_one_of
 from bench.spec.masks import WHITE
 from bench.spec.named import Named
+from bench.spec.settings_file import stated
 
 SLIDE_MPP, FIELD_TILES = 0.5, 64
 WSI_P2P = "wsi-p2p"
+_EVERY_TILE = 1_000_000_000
 _NAMES = ("whole", "tiles", "whole+tiles", WSI_P2P)
 _WSI_P2P_OPTIONS = {
     "size": 512,
@@ -63,7 +65,15 @@ class View(Named):
             return given
         if name not in _NAMES:
             raise ValueError(not_one_of(name, _NAMES))
-        return _WSI_P2P_OPTIONS | options | {"name": "tiles"} if name == WSI_P2P else options
+        return (
+            _WSI_P2P_OPTIONS | stated(options) | {"name": "tiles"} if name == WSI_P2P else options
+        )
+
+    @field_validator("max_tiles", "resize", mode="before")
+    @classmethod
+    def _in_words(cls, given: Any, info: ValidationInfo) -> Any:
+        words = {("max_tiles", "all"): _EVERY_TILE, ("resize", "none"): None}
+        return words.get((str(info.field_name), str(given).lower()), given)
 
     @field_validator("mpp", mode="wrap")
     @classmethod

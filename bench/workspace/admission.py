@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from bench.compute.progress import say
 from bench.features.catalogue import ENCODERS, TIMM_PREFIX
 from bench.heads.catalogue import HEADS
 from bench.spec.candidate import HDAB, RANDOM_WEIGHTS, Candidate, Folders
@@ -68,6 +69,7 @@ def registered_form(
     encoder = candidate.encoder
     if candidate.finetune and candidate.view.name == "tiles" and not candidate.view.max_tiles:
         # Every tile of a slide, as pixels, would take gigabytes.
+        say(f"{candidate.name}: fine-tuning keeps at most {FIELD_TILES} tiles (view.max_tiles).")
         capped = candidate.view.model_copy(update={"max_tiles": FIELD_TILES})
         candidate = candidate.model_copy(update={"view": capped})
     definition = candidate.model_dump(exclude={"name"}, exclude_none=True) | {

@@ -95,7 +95,7 @@ def _listed_rows(workspace: Workspace, cohort: Cohort) -> list[Row]:
 
 def _ignore_outputs(workspace: Workspace, cohort: Cohort) -> None:
     outputs = [workspace.store, workspace.predictions, workspace.selections.parent, workspace.board]
-    outputs += [workspace.robustness, workspace.explanations, workspace.sweeps]
+    outputs += [workspace.robustness, workspace.explanations, workspace.sweeps, workspace.controls]
     if cohort.synthetic:
         outputs.append(workspace.image_root(cohort))
     with (workspace.root / ".gitignore").open("a") as ignored:

@@ -37,6 +37,7 @@ class Workspace:
         self.weights = self.leaderboard / "weights.json"
         self.robustness = self.leaderboard / "robustness"
         self.sweeps = self.leaderboard / "sweeps"
+        self.controls = self.leaderboard / "controls"
         self.explanations = self.leaderboard / "explanations"
 
         # True of this machine alone, so neither git nor DVC tracks it.

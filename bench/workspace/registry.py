@@ -14,6 +14,7 @@ from bench.spec.errors import BenchError, SettingsError, suggestion
 from bench.workspace.layout import Workspace
 
 FORMAT = 1
+CONTROLS = "controls"
 
 
 @dataclass
@@ -42,6 +43,8 @@ class Registry:
     feature_sets: dict[str, dict[str, Any]] = field(default_factory=dict)
     purged: list[str] = field(default_factory=list)
     sweeps: dict[str, dict[str, Any]] = field(default_factory=dict)
+    withdrawn_sweeps: list[str] = field(default_factory=list)
+    permutations: int = 0  # for the candidates with controls
 
     @classmethod
     def load(cls, workspace: Workspace) -> "Registry":
@@ -52,7 +55,8 @@ class Registry:
                     f"{workspace.registry} is from a newer Foldwise. Upgrade to open it."
                 )
             candidates = {slug: Registration(**each) for slug, each in stored["candidates"].items()}
-            return cls(candidates, stored["feature_sets"], stored["purged"], stored["sweeps"])
+            rest = ("feature_sets", "purged", "sweeps", "withdrawn_sweeps", "permutations")
+            return cls(candidates, **{key: stored[key] for key in rest})
         except (ValueError, KeyError, TypeError):
             raise BenchError(f"{workspace.registry} is damaged. Restore it from git.") from None
 
@@ -69,7 +73,7 @@ class Registry:
             analysis: {
                 s: _two_paths(c) for s, c in self.candidates.items() if analysis in c.analyses
             }
-            for analysis in ("robustness", "explain")
+            for analysis in ("robustness", "explain", CONTROLS)
         }
         return {"format": FORMAT, **asdict(self), "stages": stages}
 
@@ -77,8 +81,9 @@ class Registry:
         """The feature sets that analyses perturb, each with those analyses."""
         sets: dict[str, set[str]] = {}
         for each in self.candidates.values():
-            for slug in each.features if each.analyses else ():
-                sets.setdefault(slug, set()).update(each.analyses)
+            if analyses := set(each.analyses) - {CONTROLS}:
+                for slug in each.features:
+                    sets.setdefault(slug, set()).update(analyses)
         return sets
 
     def add_feature_set(self, title: str, definition: dict[str, Any]) -> str:

@@ -75,7 +75,7 @@ def accept_killed(workspace: Workspace) -> None:
 def drop_unregistered(workspace: Workspace) -> None:
     """Removes results of no candidate. Features stay cached, but no longer count as finished."""
     registry = Registry.load(workspace)
-    for results in (workspace.predictions, workspace.explanations):
+    for results in (workspace.predictions, workspace.explanations, workspace.controls):
         for folder in results.glob("*/"):
             if folder.name not in registry.candidates:
                 shutil.rmtree(folder)

@@ -31,7 +31,7 @@ def withdraw(workspace: Workspace, name: str, purge: bool, run: bool) -> None:
         registry = Registry.load(workspace)
         is_candidate = any(each.name == name for each in registry.candidates.values())
         if not is_candidate and (slug := registry.sweep_slug(name)) in registry.sweeps:
-            del registry.sweeps[slug]
+            registry.withdrawn_sweeps.append(registry.sweeps.pop(slug)["name"])
             registry.drop_unused_features()
             registry.save(workspace)
             kept = workspace.stored_path(workspace.sweeps / slug)

@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bench.compute.progress import say
 from bench.spec.candidate import RANDOM_WEIGHTS, Candidate
 from bench.spec.errors import SettingsError, not_one_of
 from bench.spec.matrix import level_words
@@ -45,7 +46,7 @@ def read_design(file: Path, cohort: Cohort, workspace: Workspace, asked: dict[st
     for key in [key for key in sweep.factors if key not in matrix]:
         if len(candidates[0].grid[key]) < len(sweep.factors[key]):
             raise SettingsError(f'{file}: the factor "{key}" has a level twice. Remove one.')
-    cells = product(*map(level_words, matrix.values()))
+    cells = product(*(level_words(sweep.factors[key]) for key in matrix))
     levels = [dict(zip(matrix, cell, strict=True)) for cell in cells]
     return Design(name, sweep, list(zip(levels, candidates, strict=True)), given, start)
 
@@ -58,6 +59,8 @@ def enter_sweep(registry: Registry, design: Design, workspace: Workspace) -> str
         definition["grid"] = swept_grid(candidate, design.sweep)
         variants.append({"levels": levels, "features": features, "definition": definition})
     slug = registry.sweep_slug(design.name)
+    if registry.sweeps.get(slug, {"variants": variants})["variants"] != variants:
+        say(f'This replaces the sweep "{design.name}". Its finished runs are kept for reuse.')
     registry.sweeps[slug] = design.sweep.model_dump(
         include={"replicates", *Reporting.model_fields}
     ) | {
@@ -80,6 +83,7 @@ def swept_grid(candidate: Candidate, sweep: Sweep) -> dict[str, list[Any]]:
 
 def _response(sweep: Sweep, cohort: Cohort) -> str:
     response = (sweep.response or cohort.main_metric).lower()
+    response = f"macro_{response}" if response in ("f1", "auroc", "auprc") else response
     # No temperature is fitted in a sweep.
     known = [name for name in metrics_for(nominal=False) if not name.startswith("calibrated")]
     if response not in (*known, SECONDS):

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.compute.progress import say
+from bench.spec.errors import SettingsError
 from bench.spec.text import counted
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
@@ -17,6 +18,11 @@ def run_sweep(workspace: Workspace, file: Path, asked: dict[str, Any], run: bool
     design = read_design(file, params.cohort, workspace, asked)
     protocol = params.protocol
     by_default = protocol.outer_folds * protocol.inner_folds if protocol.holdout != "site" else None
+    if by_default and (design.sweep.replicates or 0) > protocol.repeats * by_default:
+        raise SettingsError(
+            f"{file}: replicates: each takes an inner fold, and there are "
+            f"{protocol.repeats * by_default}. Ask for fewer, or raise protocol.repeats."
+        )
     _say_size(design, design.sweep.replicates or by_default)
     with sole_writer(workspace):
         registry = Registry.load(workspace)
@@ -41,3 +47,17 @@ def _say_size(design: Design, replicates: int | None) -> None:
     }
     if held:
         say(f"Not a factor, so held at the middle of its grid: {', '.join(sorted(held))}.")
+    if differing := _also_differing(design):
+        say(f"Levels keep their own defaults, so they also differ in: {', '.join(differing)}.")
+
+
+def _also_differing(design: Design) -> list[str]:
+    """What is no factor, and yet has several values among the cells that have it."""
+    values: dict[str, set[str]] = {}
+    for _, candidate in design.variants:
+        options = candidate.base_setting.options() | {"solver": candidate.solver.name}
+        for key, value in (options | swept_grid(candidate, design.sweep)).items():
+            values.setdefault(key, set()).add(str(value))
+    return [
+        key for key, seen in values.items() if len(seen) > 1 and key not in design.sweep.factors
+    ]

@@ -27,22 +27,35 @@ def test_equally_good_encoders_are_seldom_told_apart_and_unequal_ones_are():
     assert np.mean(equal) <= 0.12 and np.mean(unequal) >= 0.8
 
 
-def test_a_diverged_run_is_counted_and_does_its_level_no_favour(tmp_path):
-    runs = [run("low", n, 0.8) for n in range(3)] + [run("high", n, float(n > 0)) for n in range(3)]
-    told = {
-        "name": "s",
-        "factors": ["rate"],
-        "response": "qwk",
-        "metric": "qwk",
-        "synthetic": False,
-    }
-    told |= dict.fromkeys(("interactions", "logit", "drop_outliers"), False)
-    write_report(tmp_path, runs, SCORER, told, Statistics(replicates=200))
-    report = read_report(tmp_path)
-    assert report["failed"] == 1 and "1 failed" in report["notes"][0]
-    assert report["levels"][1]["mean"] == pytest.approx(2 / 3)
-    failed = list(csv.DictReader((tmp_path / "runs.csv").read_text().splitlines()))[3]
+def report_on(runs, folder, response="qwk", **options):
+    told = {"name": "s", "factors": list(runs[0].levels), "response": response, "metric": "qwk"}
+    told |= dict.fromkeys(("synthetic", "holdout", "interactions", "logit", "drop_outliers"), False)
+    write_report(folder, runs, SCORER, told | options, Statistics(replicates=200))
+    return read_report(folder)
+
+
+@pytest.mark.parametrize("response", ["qwk", "nll"])
+def test_a_diverged_run_is_counted_and_does_its_level_no_favour(tmp_path, response):
+    levels = (("low", 0.9), ("middle", 0.6), ("high", 0))
+    report = report_on([run(r, n, q) for r, q in levels for n in range(3)], tmp_path, response)
+    assert report["summary"].endswith("3 runs diverged, 3 of them at rate = high.")
+    means = {row["level"]: row["mean"] for row in report["levels"]}
+    assert report["effects"][0]["best"] == "low" and means["high"] == pytest.approx(means["middle"])
+    failed = list(csv.DictReader((tmp_path / "runs.csv").read_text().splitlines()))[-1]
     assert (failed["status"], failed["qwk"]) == ("failed", "")
+
+
+def test_a_crossover_is_found_as_an_interaction_and_a_perfect_score_keeps_the_figures(tmp_path):
+    runs = [
+        run("x" * (1 + a + 2 * b), n, 1 if a == b else 0.3)._replace(
+            levels={"a": str(a), "b": str(b)}
+        )
+        for a, b, n in np.ndindex(2, 2, 3)
+    ]
+    report = report_on(runs, tmp_path, "macro_auroc", interactions=True, logit=True)
+    assert [row["matters"] for row in report["effects"]] == [False, False, True]
+    assert "The effect of a depends on b" in report["summary"]
+    assert "untransformed" in report["notes"][-1] and (tmp_path / "figures/qq.png").exists()
 
 
 def test_the_best_level_of_a_loss_is_its_lowest_and_equal_levels_do_not_differ():

@@ -1,10 +1,14 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
+from bench.evaluation.saved_fits import SavedFits
 from bench.features.catalogue import ENCODERS
 from bench.features.encoders import Preprocessing
+from bench.heads.adam import Adam
 from bench.heads.fits import Fit
 from bench.heads.learner import Learner
 from bench.heads.mil.backbone import backbones
@@ -53,6 +57,32 @@ def test_no_weights_pass_from_one_fold_to_another():
     assert changed_blocks(tuned, alone) == {"conv1", "bn1", *(f"layer{n}" for n in (1, 2, 3, 4))}
     again = alone.model.output(BAGS[16:])
     np.testing.assert_allclose(again.logits, alone.output.logits, atol=1e-5)
+
+
+def test_a_step_of_every_weight_equals_that_of_torchs_adamw():
+    backbone, solver = learner(augment=False).make_backbone(), learner().candidate.solver
+    backbone.unfreeze(1)
+    backbone(torch.from_numpy(BAGS[1]))[:, 0].sum().backward()
+    ours, theirs = list(backbone.parameters()), copy.deepcopy(list(backbone.parameters()))
+    for own, other in zip(ours, theirs, strict=True):
+        other.grad = own.grad
+    torch.optim.AdamW(theirs, solver.rate, weight_decay=solver.weight_decay).step()
+    Adam(ours, solver.model_copy(update={"schedule": "constant"})).step([p.grad for p in ours])
+    torch.testing.assert_close(ours, theirs, atol=1e-6, rtol=0)
+
+
+def test_finished_fits_are_kept_and_not_trained_again(tmp_path):
+    tuned = learner(unfreeze=1)
+    fits = [Fit(FIRST, tuned.candidate.settings[0], watch=True)]
+    [fresh] = (train := tuned.trainer(BAGS, np.eye(2, dtype=bool)[LABELS], 0))(fits)
+    SavedFits(tmp_path, "inputs").around(train, tuned)(fits)
+    [kept] = SavedFits(tmp_path, "inputs").around(None, tuned)(fits)
+    np.testing.assert_equal((kept.output, kept.losses, kept.watched), (fresh[0], *fresh[4:6]))
+    assert all(
+        torch.equal(kept.model.state[name], each) for name, each in fresh.model.state.items()
+    )
+    SavedFits(tmp_path, "other inputs").around(train, tuned)(fits)
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 def test_only_the_blocks_asked_for_are_trained():

@@ -39,8 +39,7 @@ def test_poolings_train_on_h5_bags_with_sites_held_out_and_map_each_class(tmp_pa
     shell = workspace(tmp_path, lines, "--nominal")
     shell.edit("params.yaml", "holdout: patient", "holdout: site")
     (tmp_path / "c.yaml").write_text(
-        "encoder: {features: trident}\nhead: softmax\nmatrix:\n"
-        "  pooling: [max, k-top, clam-mb]\n"
+        "encoder: {features: trident}\nhead: softmax\nmatrix:\n  pooling: [max, k-top, clam-mb]\n"
     )
     shell.bench("submit", "c.yaml")
     assert all(row["value"] > 0.85 for row in shell.board().values())

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from bench.spec.errors import SettingsError
+from bench.spec.sweep import Sweep
 from bench.workspace.layout import Workspace
 from bench.workspace.sweep_admission import read_design
 from tests.support import CHECKOUT, Shell, stages_run
@@ -87,6 +88,7 @@ def test_a_sweep_scores_inner_folds_finds_the_factor_and_writes_a_candidate(eval
     assert "30 runs to train, 30 done before" in again.stderr
     evaluated.bench("withdraw", "first")
     assert stages_run(evaluated.run("dvc", "repro").stdout) == ["inventory"]
+    assert "1 sweep saw" in evaluated.bench("leaderboard").stdout
 
 
 def test_a_killed_sweep_resumes_with_the_same_results(evaluated, tmp_path):
@@ -124,6 +126,7 @@ def test_training_time_is_the_response_of_runs_timed_singly(evaluated):
     [
         ("factors: {C: [1]}", 'the factor "C" needs from 2'),
         ("factors: {C: [1, 1.0]}", 'the factor "C" has a level twice'),
+        ("factors: {pooling: [mean, Mean]}", 'the factor "pooling" has a level twice'),
         ("factors: {droput: [0, 0.1]}", 'Did you mean "dropout"'),
         ("factors: {top: [1, 2]}", '"top" is not one of'),
         ("factors: {dropout: [0, 1.5]}", "dropout: 1.5"),
@@ -148,3 +151,15 @@ def test_the_examples_are_sound(evaluated, name, cells):
     workspace = Workspace(evaluated.folder)
     design = read_design(file, workspace.params().cohort, workspace, {})
     assert sum(len(candidate.settings) for _, candidate in design.variants) == design.cells == cells
+
+
+def test_levels_keep_the_options_of_the_base_that_they_have():
+    base = {"pooling": {"name": "chowder", "top": 2}, "solver": {"epochs": 3, "batch": 4}}
+    factors = {
+        "pooling": ["chowder", "max"],
+        "solver": ["adamw", {"name": "minibatch", "batch": 8}],
+    }
+    assert Sweep(base=base, factors=factors).as_candidates(base, "n")["matrix"] == {
+        "pooling": [{"name": "chowder", "top": 2}, "max"],
+        "solver": [{"name": "adamw", "epochs": 3}, {"name": "minibatch", "batch": 8, "epochs": 3}],
+    }

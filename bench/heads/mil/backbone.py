@@ -77,6 +77,8 @@ def _blocks_from_the_top(model: Model) -> list[list[nn.Parameter]]:
     """timm's own division of the trunk. Whatever reads its tokens counts with the top block."""
     groups = group_parameters(model.trunk, model.trunk.group_matcher(coarse=True), True)
     blocks = [list(groups[at]) for at in sorted(groups, reverse=True)]
+    if all(each.dim() == 1 for each in blocks[0]):  # a final norm is no block of its own
+        blocks[:2] = [blocks[0] + blocks[1]]
     blocks[0] += [each for name, each in model.named_parameters() if not name.startswith("trunk.")]
     return blocks
 

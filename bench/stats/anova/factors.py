@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -38,6 +38,12 @@ def categorise(name: str, cells: Sequence[str]) -> Factor:
         np.array([code[cell] for cell in tidy], dtype=np.int64),
         [group for group in groups if len(group) > 1],
     )
+
+
+def in_order(levels: Collection[str]) -> list[str]:
+    """As `categorise` orders them, but with none merged."""
+    listed = sorted(levels)
+    return [listed[at] for at in np.argsort(categorise("", listed).codes, kind="stable")]
 
 
 def _order(key: Decimal | str) -> tuple[bool, Decimal | str, str]:

@@ -1,14 +1,17 @@
 """The evaluate stage, once for each candidate."""
 
+import shutil
 from importlib.metadata import version
 
 import polars as pl
 
 from bench.cohort.manifest import focus_samples
+from bench.compute.files import digest
 from bench.compute.progress import say
 from bench.evaluation import results
 from bench.evaluation.candidate import complexity_of, evaluate_candidate
 from bench.evaluation.fold_models import FoldModels
+from bench.evaluation.saved_fits import SavedFits
 from bench.spec.errors import BenchError
 from bench.splits.gate import unseen_folds, with_partial_samples
 from bench.workspace.layout import Workspace
@@ -25,8 +28,11 @@ def run(workspace: Workspace, slug: str) -> None:
             f"{candidate.name}: the pooling {candidate.pooling.name} needs tiles, and each "
             "feature file holds one vector. Use `pooling: mean`."
         )
+    partial = manifest.filter(status="partial")["sample", "allowed"].rows()
+    inputs = digest([job.input_hashes(audited.split_hash), partial])
+    saved = SavedFits(workspace.local / "fits" / slug, inputs)
     evaluation = evaluate_candidate(
-        job.learner, job.bags, manifest, splits, job.told["metric"], job.told["seed"]
+        job.learner, job.bags, manifest, splits, job.told["metric"], job.told["seed"], saved
     )
     models = FoldModels(job.learner.head, evaluation.models)
     models.save(job.results.folder / results.MODELS, audited.split_hash)
@@ -53,6 +59,7 @@ def run(workspace: Workspace, slug: str) -> None:
         "versions": {name: version(name) for name in ("foldwise", "torch", "timm", "pillow")},
     }
     job.results.write(tables, record)
+    shutil.rmtree(saved.folder, ignore_errors=True)
     say(f"{candidate.name}: {evaluation.fits:,} fits")
 
 

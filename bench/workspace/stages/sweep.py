@@ -39,12 +39,12 @@ def run(workspace: Workspace, slug: str) -> None:
         audited.splits.inner(),
     )
     planned = list(_plan(workspace, told, audited, folds))
-    jobs, log = [job for job, _ in planned], RunLog(folder)
+    jobs, log = [job for job, _ in planned], RunLog(folder, audited.split_hash)
     done = sum(job.key in log for job in jobs)
     say(f"{told['name']}: {counted(len(jobs) - done, 'run')} to train, {done:,} done before")
     if done < len(jobs):
         _train(workspace, told, audited, jobs, log)
-    log.finish([job.key for job in jobs])
+    log.finish()
 
     runs = [
         Run(levels, folds.index(job.fold), inner[job.fold].held_out, log[job.key])

@@ -1,0 +1,79 @@
+"""The controls stage: one candidate under an image-level split, and under permuted labels."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from bench.compute.files import digest, file_digest, read_json
+from bench.compute.frames import read_frame, write_frame
+from bench.compute.progress import say, track
+from bench.evaluation.results import PREDICTIONS
+from bench.spec.errors import BenchError
+from bench.spec.protocol import Protocol
+from bench.spec.text import counted
+from bench.splits.drawing import draw_splits
+from bench.splits.folds import Splits
+from bench.workspace.layout import Workspace
+from bench.workspace.methods import METHODS
+from bench.workspace.runs import Run
+from bench.workspace.stages.splits import load_audited
+
+BY_IMAGE, PERMUTED = "by_image.parquet", "permuted.parquet"
+
+
+def run(workspace: Workspace, slug: str) -> None:
+    from bench.evaluation.controls import Controls
+
+    job, audited = Run(workspace, slug), load_audited(workspace)
+    told = read_json(workspace.stage_settings(f"controls/{slug}"))
+    protocol, classes = Protocol.model_validate(told["protocol"]), job.told["classes"]
+    controls = Controls(
+        job.learner, job.bags, audited.manifest, audited.splits, job.told["metric"], protocol.seed
+    )
+
+    def drawn(samples: pl.DataFrame, seed: int, repeats: int = protocol.repeats) -> Splits:
+        return draw_splits(
+            samples, classes, protocol.model_copy(update={"seed": seed, "repeats": repeats})
+        )
+
+    def redrawn(samples: pl.DataFrame, seed: int) -> Splits:
+        """Folds that were not drawn from the labels stay as they are."""
+        if protocol.holdout == "site":
+            return replace(audited.splits, roles=audited.splits.roles[:1])
+        return drawn(samples, seed, repeats=1)
+
+    folder, note = workspace.controls / slug, {"inputs": _inputs(job)}
+    if stored_control(workspace, job, BY_IMAGE) is None:
+        write_frame(folder / BY_IMAGE, controls.by_image(drawn), note)
+    table = stored_control(workspace, job, PERMUTED)
+    wanted = range(0 if table is None else table["repeat"].n_unique(), told["permutations"])
+    if wanted:
+        say(f"{job.candidate.name}: {counted(len(wanted), 'permutation')} to refit")
+
+    def saved() -> Iterator[int]:
+        done = table
+        for part in controls.permuted(wanted, redrawn):
+            done = part if done is None else done.vstack(part)
+            write_frame(folder / PERMUTED, done, note)
+            yield from part["repeat"].unique()
+
+    for _ in track(saved(), len(wanted), "Permuting labels"):
+        pass
+
+
+def stored_control(workspace: Workspace, job: Run, name: str) -> pl.DataFrame | None:
+    """None unless it follows from the same inputs as the candidate's results."""
+    file = workspace.controls / job.slug / name
+    with contextlib.suppress(FileNotFoundError, BenchError):
+        table = read_frame(file)
+        if pl.read_parquet_metadata(file.read_bytes()).get("inputs") == _inputs(job):
+            return table
+    return None
+
+
+def _inputs(job: Run) -> str:
+    return digest(
+        [METHODS["controls"], job.results.record, file_digest(job.results.folder / PREDICTIONS)]
+    )
