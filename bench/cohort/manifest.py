@@ -37,7 +37,7 @@ YES_NO = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromk
 )
 # In a column that only relates samples, these mean "none", not a lesion named NA.
 NOT_GIVEN = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
-_NO_PATIENT = re.compile(r"\W*|#?n/a|#[a-z/0]+[!?]|unknown|missing")  # `NA` can be an id
+NO_PATIENT = re.compile(r"\W*|#?n/a|#[a-z/0]+[!?]|unknown|missing")  # `NA` can be an id
 
 
 def reason_to_exclude(row: Row, cohort: Cohort) -> str | None:
@@ -104,7 +104,7 @@ def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any],
     if reason := reason_to_exclude(row, cohort):
         return record | {"status": "excluded", "reason": reason}, faults
 
-    if _NO_PATIENT.fullmatch(fold(row.patient or "")):
+    if NO_PATIENT.fullmatch(fold(row.patient or "")):
         given = f' ("{row.patient}")' if row.patient else ""
         faults.append(f"the patient is missing{given}. Fill it in: it is never guessed.")
     if row.problem:
