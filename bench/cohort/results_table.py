@@ -1,6 +1,5 @@
 """A user's table of results: factors as text, and one response as numbers."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -24,11 +23,7 @@ def read_results(path: Path, response: str, factors: Sequence[str]) -> Results:
     folded = list(map(fold, names))
     if twice := [name for name in names if folded.count(fold(name)) > 1]:
         raise SettingsError(f'The column "{twice[0]}" is named twice. Give each column one role.')
-    try:
-        table = read_table(path, {name: name for name in names}, names)
-    except SettingsError as error:
-        # The reader's advice is about cohorts, and names an option that does not exist here.
-        raise SettingsError(re.sub(r" Add it, or name its column .*", "", str(error))) from None
+    table = read_table(path, {name: name for name in names}, names, advice="")
     if not table:
         raise BenchError(f"{path}: there are no rows below the header.")
     problems = [

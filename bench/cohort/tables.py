@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ from bench.spec.text import fold, read_text
 
 SEPARATORS = ",;\t|"
 ROWS_ABOVE_HEADER = 50
+OPTION_ADVICE = " Add it, or name its column with `--column {name}=HEADER`."
+COHORT_ADVICE = f"{OPTION_ADVICE[:-1]} (cohort.columns in params.yaml)."
 
 # Added below a text table. A quote that is never closed swallows it.
 _END = "\0"
@@ -25,31 +27,76 @@ class _Reading(NamedTuple):
     sheet: str = ""
 
 
-def read_table(
-    path: Path, columns: dict[str, str], required: Sequence[str]
-) -> dict[int, dict[str, str]]:
-    """Row number → {our name: cell}, without empty rows or cells.
+class Table(NamedTuple):
+    name: str
+    header: list[str]
+    rows: dict[int, list[str]]  # by row number, without the empty ones
 
-    `columns` maps our names to the table's headers. The header is the first row that has every
-    required column, which also settles the separator or the sheet. DuckDB's sniffer is not used
-    because it hides the rows that it skips, and messages must name the right row.
+    def place(self, title: str) -> int | None:
+        places = [
+            at for at, cell in enumerate(self.header) if header_key(cell) == header_key(title)
+        ]
+        if len(places) > 1:
+            raise BenchError(f'{self.name}: two columns are headed "{title}". Rename one.')
+        return places[0] if places else None
+
+    def column(self, place: int) -> dict[int, str]:
+        return {number: row[place] for number, row in self.rows.items()}
+
+    def named(self, columns: dict[str, str]) -> dict[int, dict[str, str]]:
+        """Row number → {our name: cell}, without empty cells."""
+        places = {n: at for n, title in columns.items() if (at := self.place(title)) is not None}
+        return {
+            number: {name: row[at] for name, at in places.items() if row[at]}
+            for number, row in self.rows.items()
+        }
+
+
+def read_table(
+    path: Path, columns: dict[str, str], required: Sequence[str], advice: str = COHORT_ADVICE
+) -> dict[int, dict[str, str]]:
+    """`columns` maps our names to the table's headers."""
+    return open_table(path, {name: columns[name] for name in required}, advice).named(columns)
+
+
+def open_table(path: Path, required: dict[str, str], advice: str) -> Table:
+    """`advice` follows the message about a missing column, whose name it gets as `{name}`."""
+    wanted = set(map(header_key, required.values()))
+    if table := find_table(path, wanted.issubset):
+        return table
+    tops = [row for cells in grids(path) for row in cells[:ROWS_ABOVE_HEADER]]
+    raise _no_header(path, tops, required, advice)
+
+
+def find_table(path: Path, is_header: Callable[[set[str]], bool]) -> Table | None:
+    """The header is the first row whose keys pass, which also settles the separator or the sheet.
+
+    DuckDB's sniffer is not used because it hides the rows that it skips, and messages must name
+    the right row.
     """
-    wanted = {_header_key(columns[name]) for name in required}
-    readings, found = list(_readings(path)), []
-    for reading in readings:
-        headers = (set(map(_header_key, row)) for row in reading.cells[:ROWS_ABOVE_HEADER])
-        at = next((at for at, header in enumerate(headers) if wanted <= header), None)
+    found = []
+    for reading in _readings(path):
+        headers = (set(map(header_key, row)) for row in reading.cells[:ROWS_ABOVE_HEADER])
+        at = next((at for at, header in enumerate(headers) if is_header(header)), None)
         if at is not None:
             found.append((reading, at))
-    if not found:
-        tops = [row for reading in readings for row in reading.cells[:ROWS_ABOVE_HEADER]]
-        raise _no_header(path, tops, {name: columns[name] for name in required})
-    if len(sheets := [reading.sheet for reading, _ in found if reading.sheet]) > 1:
+            if reading.separator:
+                break
+    if len(found) > 1:
         raise BenchError(
-            f"{path}: the sheets {', '.join(sheets)} each hold such a table. "
-            "Merge them into one, or hide those that are not meant."
+            f"{path}: the sheets {', '.join(reading.sheet for reading, _ in found)} each hold such "
+            "a table. Merge them into one, or hide those that are not meant."
         )
-    return _rows_below(path.name, *found[0], columns)
+    return _rows_below(path.name, *found[0]) if found else None
+
+
+def grids(path: Path) -> list[Cells]:
+    """The cells under each separator, or of each sheet, for a file that may have no header."""
+    return [reading.cells for reading in _readings(path)]
+
+
+def header_key(text: str) -> str:
+    return re.sub(r"[ _]", "", fold(text))
 
 
 def _readings(path: Path) -> Iterator[_Reading]:
@@ -82,16 +129,8 @@ def _sheets(path: Path) -> Iterator[_Reading]:
         raise BenchError(f"{path}: cannot be read as a workbook ({error}).") from None
 
 
-def _rows_below(
-    table: str, reading: _Reading, header_at: int, columns: dict[str, str]
-) -> dict[int, dict[str, str]]:
-    header = [_header_key(cell) for cell in reading.cells[header_at]]
-    places = {}
-    for name, title in columns.items():
-        if header.count(_header_key(title)) > 1:
-            raise BenchError(f'{table}: two columns are headed "{title}". Rename one.')
-        if _header_key(title) in header:
-            places[name] = header.index(_header_key(title))
+def _rows_below(table: str, reading: _Reading, header_at: int) -> Table:
+    header = [cell.strip() for cell in reading.cells[header_at]]
     rows, problems = {}, []
     for number, raw in enumerate(reading.cells[header_at + 1 :], header_at + 2):
         row = [cell.strip() for cell in raw] + [""] * (len(header) - len(raw))
@@ -106,10 +145,10 @@ def _rows_below(
                 'Put "quotes" around a value that contains the separator.'
             )
         elif any(row):
-            rows[number] = {name: row[at] for name, at in places.items() if row[at]}
+            rows[number] = row
     if problems:
         raise BenchError.listing(problems)
-    return rows
+    return Table(table, header, rows)
 
 
 def _swallowed_rows(cell: str, separator: str, width: int) -> bool:
@@ -119,11 +158,11 @@ def _swallowed_rows(cell: str, separator: str, width: int) -> bool:
     return cell.endswith(_END) or cell.count(separator) >= width - 1
 
 
-def _no_header(path: Path, tops: Cells, required: dict[str, str]) -> BenchError:
-    wanted = set(map(_header_key, required.values()))
+def _no_header(path: Path, tops: Cells, required: dict[str, str], advice: str) -> BenchError:
+    wanted = set(map(header_key, required.values()))
 
     def likeness(row: list[str]) -> tuple[int, int]:
-        return len(wanted & set(map(_header_key, row))), sum(map(bool, row))
+        return len(wanted & set(map(header_key, row))), sum(map(bool, row))
 
     header = [cell.strip() for cell in max(tops, key=likeness, default=[]) if cell.strip()]
     if not header:
@@ -131,13 +170,8 @@ def _no_header(path: Path, tops: Cells, required: dict[str, str]) -> BenchError:
     return SettingsError.listing(
         [
             f'{path}: there is no column "{title}" among {", ".join(header)}.'
-            f"{suggestion(title, header)} Add it, or name its column with "
-            f"`--column {name}=HEADER` (cohort.columns in params.yaml)."
+            f"{suggestion(title, header)}{advice.format(name=name)}"
             for name, title in required.items()
-            if _header_key(title) not in map(_header_key, header)
+            if header_key(title) not in map(header_key, header)
         ]
     )
-
-
-def _header_key(text: str) -> str:
-    return re.sub(r"[ _]", "", fold(text))
