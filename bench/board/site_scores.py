@@ -6,15 +6,18 @@ import numpy as np
 import polars as pl
 
 from bench.board.schema import Rows
-from bench.board.subsets import needs_every_class, needs_two_classes, why_undefined
+from bench.board.subsets import (
+    FEWEST_FOR_AN_INTERVAL,
+    needs_every_class,
+    needs_two_classes,
+    why_undefined,
+)
 from bench.cohort.relations import relation_keys
 from bench.spec.params import Params
 from bench.splits.sites import site_names
-from bench.stats.arrays import Floats, Integers, tally
+from bench.stats.arrays import Floats, Integers
 from bench.stats.bootstrap import Estimate, draw_weights, estimate
-from bench.stats.confusion import CONFUSION_METRICS, Confusion
-
-FEWEST_FOR_AN_INTERVAL = 5
+from bench.stats.confusion import CONFUSION_METRICS, weighted_confusion
 
 
 class _Site(NamedTuple):
@@ -68,12 +71,11 @@ class SiteScorer:
         if reason := why_undefined(metric, set(site.labels.tolist()), classes):
             return Estimate(None, None, None, reason)
         weights, count = self._resamples(site, metric), len(classes)
-        repeats = []
-        for each in predicted:
-            cells = tally(site.clusters, site.labels * count + each, (weights.shape[1], count**2))
-            confusion = Confusion((weights @ cells).reshape(-1, count, count))
-            repeats.append(CONFUSION_METRICS[metric](confusion))
-        scores = np.mean(repeats, axis=0)
+        confusions = (
+            weighted_confusion(site.labels, each, count, site.clusters, weights)
+            for each in predicted
+        )
+        scores = np.mean([CONFUSION_METRICS[metric](each) for each in confusions], axis=0)
         if weights.shape[1] < FEWEST_FOR_AN_INTERVAL:
             return Estimate(float(scores[0]), None, None, "too few patients")
         return estimate(scores, self._params.statistics.level, "a class is absent")

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+FEWEST_FOR_AN_INTERVAL = 5
+
 
 def needs_every_class(metric: str) -> bool:
     return metric == "balanced_accuracy" or metric.startswith("macro_")

@@ -13,6 +13,7 @@ from bench.cli.candidates import candidates, encoders, submit, withdraw
 from bench.cli.init import init
 from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
+from bench.cli.score import score
 from bench.cli.show import show
 from bench.cli.stage import stage
 from bench.cli.sweep import sweep
@@ -30,7 +31,7 @@ for command in (
     *(init, submit, withdraw, candidates, encoders),
     *(leaderboard, show, compare, robustness, explain),
     *(audit, verify, query),
-    *(sweep, anova),
+    *(sweep, anova, score),
 ):
     app.command()(command)
 app.command(hidden=True)(stage)

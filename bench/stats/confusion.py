@@ -54,6 +54,19 @@ class Confusion:
         return ratio(np.einsum("...k,...k->...", np.nan_to_num(values), self.actual), self.total)
 
 
+def weighted_confusion(
+    labels: Integers,
+    predicted: Integers,
+    classes: int,
+    clusters: Integers,
+    weights: Floats,
+    shares: Floats | None = None,
+) -> Confusion:
+    """One matrix for each row of `weights [weightings, clusters]`."""
+    cells = tally(clusters, labels * classes + predicted, (weights.shape[1], classes**2), shares)
+    return Confusion((weights @ cells).reshape(-1, classes, classes))
+
+
 CONFUSION_METRICS: dict[str, Callable[[Confusion], Floats]] = {
     "qwk": lambda c: c.kappa(c.distance**2),
     "macro_f1": lambda c: c.f1.mean(-1),

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from bench.compute.threads import threaded_map
 from bench.stats.arrays import Flags, Floats, Integers, ratio
 
 CELLS_IN_CACHE = 1 << 16
@@ -25,17 +26,19 @@ def curve_areas(
         return csr_array(cells, shape=(len(thresholds) + 1, weights.shape[1]))
 
     positives, negatives, ties = by_step(positive), by_step(~positive), by_step(~positive & tied)
-    auroc, auprc = np.empty((2, len(weights)))
     width = max(32, CELLS_IN_CACHE // (len(thresholds) + 1))
-    for start in range(0, len(weights), width):
-        part = slice(start, start + width)
-        columns = np.ascontiguousarray(weights[part].T)
+
+    def areas(start: int) -> tuple[Floats, Floats]:
+        columns = np.ascontiguousarray(weights[start : start + width].T)
         gained = positives @ columns
         true, false = np.cumsum(gained, 0), np.cumsum(negatives @ columns, 0)
         misordered = np.einsum("tw,tw->w", gained, false)
         if ties.nnz:
             misordered -= np.einsum("tw,tw->w", gained, ties @ columns) / 2
-        auroc[part] = 1 - ratio(misordered, true[-1] * false[-1])
         precision = true / np.maximum(true + false, np.finfo(np.float64).tiny)
-        auprc[part] = ratio(np.einsum("tw,tw->w", gained, precision), true[-1])
-    return auroc, auprc
+        precise = np.einsum("tw,tw->w", gained, precision)
+        return 1 - ratio(misordered, true[-1] * false[-1]), ratio(precise, true[-1])
+
+    # Each weighting stands alone, so the areas do not depend on the number of threads.
+    auroc, auprc = zip(*threaded_map(areas, range(0, len(weights), width)), strict=True)
+    return np.concatenate(auroc), np.concatenate(auprc)

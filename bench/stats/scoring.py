@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.stats.arrays import Floats, Integers, tally
+from bench.stats.arrays import Floats, Integers
 from bench.stats.calibration import probability_scores
-from bench.stats.confusion import CLASS_METRICS, CONFUSION_METRICS, Confusion
+from bench.stats.confusion import CLASS_METRICS, CONFUSION_METRICS, Confusion, weighted_confusion
 from bench.stats.curves import curve_areas
 
 
@@ -71,7 +71,7 @@ def one_metric(name: str, predictions: Predictions, weights: Floats) -> Floats:
 def _confusion(
     predictions: Predictions, repeat: int, weights: Floats, shares: Floats | None = None
 ) -> Confusion:
-    classes = predictions.probabilities.shape[-1]
-    outcomes = predictions.labels * classes + predictions.predicted[repeat]
-    cells = tally(predictions.clusters, outcomes, (weights.shape[1], classes**2), shares)
-    return Confusion((weights @ cells).reshape(-1, classes, classes))
+    labels, classes = predictions.labels, predictions.probabilities.shape[-1]
+    return weighted_confusion(
+        labels, predictions.predicted[repeat], classes, predictions.clusters, weights, shares
+    )
