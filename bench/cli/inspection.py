@@ -2,22 +2,49 @@
 
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
 
-from typer import Exit
+from typer import Argument, Exit, Option
 
+from bench.cli.columns import column_headers
 from bench.cli.opening import open_workspace, staleness
 from bench.cli.output import Format, FormatOption, print_rows
 from bench.compute.progress import say
-from bench.spec.errors import BenchError
+from bench.spec.errors import BenchError, SettingsError
 from bench.splits.checks import Check
 from bench.workspace.layout import Workspace
 
 
-def audit(format: FormatOption = Format.table) -> None:
-    """Recheck the stored splits for leakage. The exit status is 1 if any check fails."""
-    from bench.workspace.stages.splits import audit_stored
+def audit(
+    more_splits: Annotated[list[Path] | None, Argument(hidden=True, metavar="[FILE...]")] = None,
+    table: Annotated[
+        Path | None, Option(help="Any study's table of samples. It needs no workspace.")
+    ] = None,
+    splits: Annotated[
+        list[Path] | None, Option(help="One or more split files. Default: columns of the table.")
+    ] = None,
+    column: Annotated[list[str] | None, Option(help="A column's header: split=Set.")] = None,
+    root: Annotated[Path | None, Option(help="The images' folder. Default: the table's.")] = None,
+    images: Annotated[bool, Option(help="Compare the images in the `path` column.")] = True,
+    format: FormatOption = Format.table,
+) -> None:
+    """Check the stored splits, or anyone's, for leakage. The exit status is 1 if a check fails."""
+    if more_splits and not splits:
+        raise SettingsError(f"{more_splits[0]}: put --table or --splits before it.")
+    if table:
+        from bench.splits.table_audit import COLUMNS, audit_table
 
-    _report(audit_stored, format)
+        # An option takes one value, so the rest of `--splits a b c` arrive as arguments.
+        files, folder = [*(splits or []), *(more_splits or [])], root or table.parent
+        headers = column_headers(column, COLUMNS)
+        _print_checks(audit_table(table, files, headers, folder if images else None), format)
+    elif splits or column or root or not images:
+        raise SettingsError("These options go with --table. A workspace has protocol.splits.")
+    else:
+        from bench.workspace.stages.splits import audit_stored
+
+        _report(audit_stored, format)
 
 
 def verify(format: FormatOption = Format.table) -> None:
@@ -41,6 +68,12 @@ def _report(check: Callable[[Workspace], list[Check]], format: Format) -> None:
     workspace = open_workspace()
     checks = check(workspace)
     _say_what_is_read(workspace)
+    _print_checks(checks, format)
+
+
+def _print_checks(checks: list[Check], format: Format) -> None:
+    if format == Format.table:
+        checks = [each._replace(detail=each.brief) for each in checks]
     print_rows([each._asdict() for each in checks], format)
     if any(each.status == "fail" for each in checks):
         raise Exit(1)

@@ -6,8 +6,9 @@ from bench.cohort.manifest import NOT_GIVEN, scored_samples
 from bench.cohort.relations import RELATIONS, ids_across_patients, relation_keys
 from bench.compute.files import digest
 from bench.spec.errors import BenchError
-from bench.spec.protocol import Holdout
+from bench.spec.protocol import Scheme
 from bench.spec.text import counted, first_few, fold
+from bench.splits.adopted_audit import adopted_classes, adopted_coverage
 from bench.splits.checks import Check, verdict
 from bench.splits.folds import Splits
 from bench.splits.gate import trainable_samples
@@ -19,25 +20,37 @@ _FOLD = ["repeat", "fold"]
 
 
 def audit(
-    manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str], holdout: Holdout = "patient"
+    manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str], scheme: Scheme = "patient"
 ) -> list[Check]:
-    # A fold's parts are its test set and each of its inner folds.
+    # A fold's parts are its test set, each of its inner folds, and any samples that only train.
     parts = splits.with_columns(
-        part=pl.when(role="test").then(pl.lit("test")).otherwise("inner " + _text("inner_fold"))
+        part=pl.when(role="test")
+        .then(pl.lit("test"))
+        .otherwise(("inner " + _text("inner_fold")).fill_null("train"))
     )
-    coverage = _coverage(scored_samples(manifest), splits)
-    by_site, sound = holdout == "site", coverage.status == "pass"
+    scored = scored_samples(manifest)
+    coverage = (adopted_coverage if scheme == "published" else _coverage)(scored, splits)
+    class_check = {
+        "patient": _classes,
+        "site": audit_training_classes,
+        "published": adopted_classes,
+    }
+    sound = coverage.status == "pass"
     return [
         *(_crossings(manifest, parts, relation) for relation in (*RELATIONS, "component")),
-        *(audit_sites(manifest, parts) if by_site else ()),
+        *(audit_sites(manifest, parts) if scheme == "site" else ()),
         coverage,
-        (audit_training_classes if by_site else _classes)(manifest, parts, classes),
+        class_check[scheme](manifest, parts, classes),
         _joined_patients(manifest),
         *_doubtful_patients(manifest),
         _duplicates(manifest),
         *_patient_table(manifest),
         _not_scored(manifest),
-        *(audit_gate(manifest, Splits.from_frame(splits), holdout) if sound else ()),
+        *(
+            audit_gate(manifest, Splits.from_frame(splits, scored["sample"]), scheme)
+            if sound
+            else ()
+        ),
     ]
 
 
@@ -48,12 +61,12 @@ def require_pass(checks: list[Check]) -> None:
 
 
 def split_hash(
-    manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str], holdout: Holdout = "patient"
+    manifest: pl.DataFrame, splits: pl.DataFrame, classes: list[str], scheme: Scheme = "patient"
 ) -> str:
     """Covers the folds, and the patients, labels and any sites that they were drawn for."""
     samples = scored_samples(manifest).select("sample", "patient", "component", "label")
     covered = [classes, samples.write_csv(), splits.sort(splits.columns).write_csv()]
-    if holdout == "site":
+    if scheme == "site":
         trainable = trainable_samples(manifest)
         covered.append(trainable.select("sample", site_names(trainable)).write_csv())
     return digest(covered)

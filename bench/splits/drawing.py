@@ -19,11 +19,21 @@ def draw_splits(samples: pl.DataFrame, classes: list[str], protocol: Protocol) -
     """Depends on the components, their labels and the seed, and not on the order of the rows."""
     if protocol.holdout == "site":
         raise ValueError("Sites are held out by `draw_site_splits`, which takes the manifest.")
+    if protocol.splits:
+        raise ValueError("A published split is not drawn: see `bench.splits.adoption`.")
     names, components = np.unique(samples["component"].to_numpy(), return_inverse=True)
     counts = tally(components, samples["label"].to_numpy(), (len(names), len(classes)))
     _check_support(samples, counts, classes, protocol)
     repeats = [_draw_repeat(counts, protocol, repeat) for repeat in range(protocol.repeats)]
     return Splits(np.array(repeats)[:, :, components])
+
+
+def draw_inner(
+    counts: Floats, folds: int, random: np.random.Generator, draws: int = MOST_DRAWS
+) -> Integers | None:
+    """Each component's inner fold, from its `counts` of each class; None if every draw fails."""
+    dealt = (_deal(counts, folds, random) for _ in range(draws))
+    return next((draw for draw in dealt if draw is not None), None)
 
 
 def _draw_repeat(counts: Floats, protocol: Protocol, repeat: int) -> Integers:
@@ -34,8 +44,7 @@ def _draw_repeat(counts: Floats, protocol: Protocol, repeat: int) -> Integers:
             continue
         roles = np.full((protocol.outer_folds, len(counts)), TEST)
         for fold in range(protocol.outer_folds):
-            draws = (_deal(counts[outer != fold], protocol.inner_folds, random) for _ in range(10))
-            inner = next((draw for draw in draws if draw is not None), None)
+            inner = draw_inner(counts[outer != fold], protocol.inner_folds, random, draws=10)
             if inner is None:
                 break
             roles[fold, outer != fold] = inner

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from bench.cohort.manifest import scored_samples
-from bench.splits.folds import TEST, Splits
+from bench.splits.folds import TEST, Splits, trains
 
 
 def with_partial_samples(manifest: pl.DataFrame, splits: Splits) -> tuple[pl.DataFrame, Splits]:
@@ -28,13 +28,22 @@ def trainable_samples(manifest: pl.DataFrame) -> pl.DataFrame:
 
 
 def unseen_folds(manifest: pl.DataFrame, splits: Splits, samples: pl.DataFrame) -> pl.DataFrame:
-    """For each of `samples` and each repeat, a `fold` whose model never saw its component."""
-    hosts, testing = _hosts(scored_samples(manifest)), (splits.roles == TEST).argmax(1)
-    places = [
-        (repeat, int(folds[hosts[component]]) if component in hosts else 0, sample)
-        for repeat, folds in enumerate(testing)
-        for sample, component in samples.select("sample", "component").iter_rows()
-    ]
+    """For each of `samples` and each repeat, a `fold` whose model never saw its component.
+
+    A published split may train every model on a component, whose samples are then left out.
+    """
+    rows = scored_samples(manifest).with_row_index("row").group_by("component").agg("row")
+    members = dict(zip(rows["component"], rows["row"].to_list(), strict=True))
+    places = []
+    for repeat, roles in enumerate(splits.roles):
+        for sample, component in samples.select("sample", "component").iter_rows():
+            own = roles[:, members.get(component, [])]
+            unseen = ~trains(own).any(1)
+            if unseen.any():
+                testing = unseen & (own == TEST).any(1)
+                places.append(
+                    (repeat, int((testing if testing.any() else unseen).argmax()), sample)
+                )
     schema = {"repeat": pl.Int64, "fold": pl.Int64, "sample": pl.String}
     return pl.DataFrame(places, schema=schema, orient="row")
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from bench.cohort.relations import RELATIONS, relation_keys
-from bench.spec.protocol import Holdout
+from bench.spec.protocol import Scheme
 from bench.splits.checks import Check, verdict
 from bench.splits.folds import Splits
 from bench.splits.gate import with_partial_samples
@@ -14,7 +14,7 @@ from bench.splits.sites import site_names
 from bench.stats.arrays import Integers
 
 
-def audit_gate(manifest: pl.DataFrame, splits: Splits, holdout: Holdout) -> Iterator[Check]:
+def audit_gate(manifest: pl.DataFrame, splits: Splits, scheme: Scheme) -> Iterator[Check]:
     """One check for each outer fold, covering its inner folds; none without partial samples."""
     total = len(manifest.filter(status="partial"))
     if not total:
@@ -22,7 +22,7 @@ def audit_gate(manifest: pl.DataFrame, splits: Splits, holdout: Holdout) -> Iter
     samples, gated = with_partial_samples(manifest, splits)
     scored, inner, folds = splits.roles.shape[-1], gated.inner(), splits.inner_folds
     keys = [relation_keys(samples, relation) for relation in RELATIONS]
-    if holdout == "site":
+    if scheme == "site":
         keys.append(site_names(samples).to_list())
 
     def related(train: Integers, held_out: Integers) -> set[int]:

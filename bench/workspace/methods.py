@@ -7,7 +7,7 @@ one reruns that stage and those below it.
 STAGES = {
     "inventory": 2,  # covers the reading of images, for their pixel hashes
     "manifest": 2,
-    "splits": 1,
+    "splits": 2,
     "features": 1,
     "evaluate": 2,
     "board": 2,

@@ -14,7 +14,11 @@ def stage_settings(params: Params, registry: Registry) -> dict[str, dict[str, An
     cohort = params.cohort
     settings: dict[str, dict[str, Any]] = {
         "manifest": {"cohort": cohort.model_dump()},
-        "splits": {"protocol": params.protocol.model_dump(), "classes": cohort.classes},
+        "splits": {
+            "protocol": params.protocol.model_dump(),
+            "classes": cohort.classes,
+            "nominal": cohort.nominal,
+        },
         "board": {"params": params.model_dump()},
     }
     problems = []

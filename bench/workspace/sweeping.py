@@ -16,7 +16,9 @@ def run_sweep(workspace: Workspace, file: Path, asked: dict[str, Any], run: bool
     params = workspace.params()
     design = read_design(file, params.cohort, workspace, asked)
     protocol = params.protocol
-    by_default = protocol.outer_folds * protocol.inner_folds if protocol.holdout != "site" else None
+    by_default = (
+        protocol.outer_folds * protocol.inner_folds if protocol.scheme == "patient" else None
+    )
     _say_size(design, design.sweep.replicates or by_default)
     with sole_writer(workspace):
         registry = Registry.load(workspace)

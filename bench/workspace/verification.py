@@ -46,7 +46,7 @@ def verify(workspace: Workspace) -> list[Check]:
         "provenance": (_traced, "each file carries its split hash and record"),
         "coverage": (
             lambda run: _covers(run, labelled),
-            "each hard sample is predicted once in each repeat, in its test fold",
+            "each test sample is predicted once in each repeat, in its test fold",
         ),
         "features": (
             lambda run: all(store.is_intact() for store in run.stores()),
@@ -92,12 +92,12 @@ def _traced(run: Run) -> bool:
 
 def _covers(run: Run, labelled: pl.DataFrame) -> bool:
     inner = read_frame(run.results.folder / results.INNER_PREDICTIONS)
-    for table, role, more in (
-        (run.results.predictions, "test", []),
-        (inner, "train", ["inner_fold"]),
+    for table, expected, more in (
+        (run.results.predictions, labelled.filter(role="test"), []),
+        (inner, labelled.drop_nulls("inner_fold"), ["inner_fold"]),
     ):
         columns = [*_KEY, "patient", "label", *more]
-        if not table[columns].sort(_KEY).equals(labelled.filter(role=role)[columns].sort(_KEY)):
+        if not table[columns].sort(_KEY).equals(expected[columns].sort(_KEY)):
             return False
     return True
 

@@ -66,7 +66,9 @@ def test_no_site_or_patient_crosses_and_row_order_does_not_matter(seed, inner, l
         manifest, stored = split(rows, seed=seed, **protocol)
     except BenchError:
         assume(False)
-    samples, splits = with_partial_samples(manifest, Splits.from_frame(stored))
+    samples, splits = with_partial_samples(
+        manifest, Splits.from_frame(stored, stored["sample"].unique().sort())
+    )
     given_as = {row.sample: row for row in rows}
     trained = [given_as[sample] for sample in samples["sample"]]
 

@@ -80,7 +80,11 @@ def test_folds_are_stratified_and_repeats_differ():
     assert set(tests.group_by("repeat", "fold", "label").len()["len"]) == {8}
     assert len({frozenset(fold["sample"]) for fold in tests.partition_by("repeat", "fold")}) == 15
     assert not splits.equals(split(plain_rows(), seed=1)[1])
-    assert Splits.from_frame(splits.reverse()).to_frame(manifest["sample"]).equals(splits)
+    assert (
+        Splits.from_frame(splits.reverse(), manifest["sample"])
+        .to_frame(manifest["sample"])
+        .equals(splits)
+    )
 
 
 def test_a_class_with_just_enough_patients_reaches_every_fold():

@@ -57,11 +57,12 @@ def run(workspace: Workspace, slug: str) -> None:
 
 
 def focus_predictions(job: Run, models: FoldModels, audited: Audited) -> pl.DataFrame | None:
-    """None without focus pairs, or if imported features leave out some of their images."""
+    """None without held-out focus pairs, or if imported features leave out some of their images."""
     focus = focus_samples(audited.manifest)
     if focus.is_empty() or any(set(focus["sample"]) - set(each.keys()) for each in job.stores()):
         return None
-    return models.predict(unseen_folds(audited.manifest, audited.splits, focus), job.bags)
+    places = unseen_folds(audited.manifest, audited.splits, focus)
+    return None if places.is_empty() else models.predict(places, job.bags)
 
 
 def _copies(job: Run, audited: Audited) -> list[str]:

@@ -55,7 +55,7 @@ def mappable(job: Run, samples: pl.DataFrame) -> pl.DataFrame:
 
 
 def measure(workspace: Workspace, job: Run, draw: bool) -> pl.DataFrame:
-    scored, cohort = load_audited(workspace).samples, workspace.params().cohort
+    scored, cohort = load_audited(workspace).tested, workspace.params().cohort
     samples, images, view = mappable(job, scored), images_of(workspace), job.candidate.view
     folder = workspace.explanations / job.slug if draw else None
     against_dab = not (job.candidate.encoder.features or has_slides(scored))

@@ -22,6 +22,7 @@ from bench.workspace.hashing import Hashed, Hasher
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
 from bench.workspace.registry import Registry
+from bench.workspace.split_files import published_splits, splits_files
 from bench.workspace.stage_settings import stage_settings
 from bench.workspace.stages.demo import ensure_demo
 from bench.workspace.weights import pin_encoders, weights_input
@@ -39,6 +40,9 @@ def run(workspace: Workspace) -> None:
     inputs = {COHORT: digest([(row.path, row.sha256) for row in rows])}
     if cohort.patients:
         settings["manifest"]["patients"] = _patients(workspace, cohort, cohort.patients)
+    split_files = splits_files(params)
+    if params.protocol.splits:
+        settings["splits"]["published"] = published_splits(workspace, params, rows)
     for slug, definition in registry.feature_sets.items():
         if "folder" in definition:
             hashes = feature_hashes(workspace, slug, definition["folder"], hasher)
@@ -56,11 +60,11 @@ def run(workspace: Workspace) -> None:
     for stage, told in settings.items():
         method = METHODS[stage.partition("/")[0]]
         write_json(workspace.stage_settings(stage), told | {"method": method})
-    files = _settings_files(workspace, cohort)
+    files = _settings_files(workspace, cohort, split_files)
     sources = {"methods": METHODS, "location": location, "files": files, "inputs": inputs}
     folders = [each.get("folder") for each in registry.feature_sets.values()]
-    places = [each for each in (cohort.table, cohort.root, *folders) if each]
-    write_json(workspace.sources, sources | {"places": places})
+    places = [each for each in (cohort.table, cohort.root, *folders, *split_files) if each]
+    write_json(workspace.sources, sources | {"places": list(dict.fromkeys(places))})
     current = {workspace.rows, workspace.sources, *map(workspace.stage_settings, settings)}
     for file in set(workspace.inventory.rglob("*.*")) - current:
         file.unlink()
@@ -132,9 +136,11 @@ def _listed_rows(
     return read_rows(table, [row.path for row in earlier if row.path], cohort)
 
 
-def _settings_files(workspace: Workspace, cohort: Cohort) -> dict[str, str | None]:
+def _settings_files(
+    workspace: Workspace, cohort: Cohort, split_files: list[str]
+) -> dict[str, str | None]:
     names = [*map(workspace.stored_path, (workspace.params_file, workspace.registry))]
-    names += filter(None, (stored_table(cohort), cohort.patients))
+    names += filter(None, (stored_table(cohort), cohort.patients, *split_files))
     files = {name: workspace.locate(name) for name in names}
     earlier = read_json(workspace.sources)["files"] if workspace.sources.exists() else {}
     return {

@@ -1,0 +1,79 @@
+"""Finds the samples that the ids in a split file stand for."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from bench.spec.text import fold
+
+_FILE_TYPE = re.compile(r"\.(svs|tiff?|ndpi|mrxs|scn|bif|vms|czi|dcm|png|jpe?g|bmp|h5|pt|npy)$")
+
+
+def _number(text: str) -> str:
+    """pandas reads `007` as 7, and writes it as 7.0 in a column that has gaps."""
+    return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", text)
+
+
+def _plain(text: str) -> str:
+    return _FILE_TYPE.sub("", fold(text).replace("\\", "/"))
+
+
+# From the strictest to the loosest.
+_FORMS: tuple[Callable[[str], str], ...] = (
+    str,
+    _plain,
+    lambda text: _number(_plain(text).rpartition("/")[2]),
+)
+
+
+class _Names:
+    def __init__(self, pairs: Iterable[tuple[str | None, str]], several: bool = False) -> None:
+        """Each name with a sample. With `several`, spellings of one name do not rival."""
+        self._several = several
+        self._forms: list[dict[str, dict[str, list[str]]]] = [{} for _ in _FORMS]
+        for name, sample in pairs:
+            for form, index in zip(_FORMS, self._forms, strict=True) if name else ():
+                index.setdefault(form(str(name)), {}).setdefault(str(name), []).append(sample)
+
+    def whole(self, given: str) -> list[str]:
+        """Nothing where it could be either of two names."""
+        for form, index in zip(_FORMS, self._forms, strict=True):
+            if found := index.get(form(given)):
+                samples = {sample for each in found.values() for sample in each}
+                return sorted(samples) if len(found) == 1 or self._several else []
+        return []
+
+    def start(self, given: str) -> list[str]:
+        """The longest name that it starts with, up to a separator: `S12_x0_y0` is not `S1`'s."""
+        name = re.split(r"[/\\]", given)[-1]
+        ends = [mark.start() for mark in re.finditer(r"[\W_]", name)]
+        return next(filter(None, (self.whole(name[:end]) for end in reversed(ends))), [])
+
+
+class Way(NamedTuple):
+    meaning: str
+    samples_of: Callable[[str], list[str]]
+
+
+class Ids:
+    def __init__(self, rows: Sequence[tuple[str, str | None, str | None]]) -> None:
+        """Each sample, with its path and its patient."""
+        samples = _Names((sample, sample) for sample, _, _ in rows)
+        paths = _Names((path, sample) for sample, path, _ in rows)
+        patients = _Names(((patient, sample) for sample, _, patient in rows), several=True)
+        self._ways = (
+            Way("samples", lambda given: samples.whole(given) or paths.whole(given)),
+            Way("patients", patients.whole),
+            Way("names that start with a sample's id", samples.start),
+        )
+
+    def fit(self, given: Iterable[str]) -> tuple[int, Way]:
+        """How many of the ids are known, and the way to read them all.
+
+        One way holds for a whole file, or an unknown `S1_b` would pass as a part of `S1`.
+        """
+        distinct = set(given) - {""}
+        known = [sum(bool(way.samples_of(each)) for each in distinct) for way in self._ways[:2]]
+        if not any(known):
+            known.append(sum(bool(self._ways[2].samples_of(each)) for each in distinct))
+        return max(known), self._ways[known.index(max(known))]

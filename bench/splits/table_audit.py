@@ -1,0 +1,144 @@
+"""Audits anyone's split, from a table of samples and without a workspace."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from bench.cohort.manifest import NO_PATIENT, NOT_GIVEN
+from bench.cohort.relations import RELATIONS
+from bench.cohort.tables import OPTION_ADVICE, Table, find_table, header_key, open_table
+from bench.spec.errors import BenchError, SettingsError
+from bench.spec.text import fold
+from bench.splits.checks import Check, verdict
+from bench.splits.confounding import site_checks
+from bench.splits.ids import Ids
+from bench.splits.published import Published, is_split_header, splits_in_columns
+from bench.splits.published_audit import crossings, listing_checks, seen_in_training, unassigned
+from bench.splits.split_files import read_splits
+
+_FOUND_BY_NAME = ("sample", "path", "patient", "label", "site")
+# Tables often number lesions and fields within each patient, so these count only when named.
+COLUMNS = (*_FOUND_BY_NAME, "lesion", "field", "split")
+_CANNOT_VOUCH = "so the audit cannot vouch for the split"
+
+
+def audit_table(
+    path: Path, files: Sequence[Path], headers: dict[str, str], root: Path | None
+) -> list[Check]:
+    """`headers` maps our names to the table's. With no `root`, images are not read."""
+    column = headers.get("split")
+    table = _open(path, {k: v for k, v in headers.items() if k != "split" or not files})
+    # `--column sample=path` must not also make that column the image.
+    taken = set(map(header_key, headers.values()))
+    titles = {name: name for name in _FOUND_BY_NAME if name != "path" or name not in taken}
+    titles |= headers
+    samples = _samples(table, titles)
+    if files:
+        ids = Ids(samples.select("sample", "path", "patient").rows())
+        id_headers = [titles[name] for name in ("sample", "path") if name in titles]
+        splits = read_splits(files, ids, column, id_headers)
+    else:
+        found = splits_in_columns(table, dict(samples.select("row", "sample").rows()), column)
+        splits = [
+            Published(
+                name, {role: sorted(set(each)) for role, each in members.items()}, [], "samples"
+            )
+            for name, members in found.items()
+        ]
+    if not splits:
+        raise SettingsError(
+            f"{path}: there is no column split, fold or fold_0 among {', '.join(table.header)}. "
+            "Name it with `--column split=HEADER`, or give files with `--splits`."
+        )
+    listing, left_out = listing_checks(samples, splits), unassigned(samples, splits)
+    used = samples.filter(pl.col("sample").is_in(set().union(*(s.samples for s in splits))))
+    if used.is_empty():
+        detail = f"no row is in a split, {_CANNOT_VOUCH}. If the ids are in another column, name it"
+        return [*listing, Check("patient", "fail", 0, f"{detail}: `--column sample=HEADER`.")]
+    return [
+        *listing,
+        left_out,
+        *_patient_checks(used, splits, given=table.place(titles["patient"]) is not None),
+        *(
+            crossings(used, splits, each)
+            for each in ("sample", "lesion", "field")
+            if each in titles
+        ),
+        *_image_checks(used, splits, root),
+        *site_checks(used.with_columns(component="patient"), ordered=False),
+    ]
+
+
+def _open(path: Path, named: dict[str, str]) -> Table:
+    def is_header(keys: set[str]) -> bool:
+        return any(key in _FOUND_BY_NAME or is_split_header(key, None) for key in keys)
+
+    table = None if named else find_table(path, is_header)
+    table = table or open_table(path, named or {"patient": "patient"}, OPTION_ADVICE)
+    if not table.rows:
+        raise BenchError(f"{path}: there are no rows below the header.")
+    return table
+
+
+def _samples(table: Table, titles: dict[str, str]) -> pl.DataFrame:
+    records = []
+    for number, cells in table.named(titles).items():
+        for name in ("label", "lesion", "field"):
+            if fold(cells.get(name, "")) in NOT_GIVEN:
+                del cells[name]
+        if NO_PATIENT.fullmatch(fold(cells.get("patient", ""))):
+            cells.pop("patient", None)
+        if "label" in cells:
+            cells["label"] = fold(cells["label"])
+        sample = cells.get("sample") or cells.get("path") or f"row {number}"
+        records.append(cells | {"sample": sample, "row": number})
+    text = dict.fromkeys((*_FOUND_BY_NAME, *RELATIONS), pl.String)
+    return pl.from_dicts(records, schema={"row": pl.Int64, **text})
+
+
+def _patient_checks(samples: pl.DataFrame, splits: list[Published], given: bool) -> list[Check]:
+    if not given:
+        detail = (
+            f"there is no patient column, {_CANNOT_VOUCH}.{OPTION_ADVICE.format(name='patient')}"
+        )
+        return [Check("patient", "fail", len(samples), detail)]
+    missing = samples.filter(pl.col("patient").is_null())["sample"].to_list()
+    doubtful = sorted(p for p in set(samples["patient"].drop_nulls()) if fold(p) in NOT_GIVEN)
+    unsure = [
+        verdict("missing_patients", "fail", missing, f"no patient, {_CANNOT_VOUCH}", "", True),
+        verdict("doubtful_patients", "warn", doubtful, "taken as an id, but may mean none", ""),
+    ]
+    return [
+        crossings(samples, splits, "patient"),
+        *seen_in_training(samples, splits),
+        *(check for check in unsure if check.count),
+    ]
+
+
+def _image_checks(samples: pl.DataFrame, splits: list[Published], root: Path | None) -> list[Check]:
+    paths = samples["path"].drop_nulls().unique(maintain_order=True).to_list()
+    if not paths:
+        return [Check("pixels", "pass", 0, "nothing to check: the table has no `path` column")]
+    if root is None:
+        return [Check("pixels", "warn", len(paths), "the images were not compared (--no-images)")]
+    from bench.splits.image_copies import find_copies
+
+    groups, unreadable = find_copies([root / path.replace("\\", "/") for path in paths])
+    original = {paths[at]: paths[group[0]] for group in groups for at in group}
+    number = {path: str(at) for at, path in enumerate(paths)}
+    pixels = [number.get(original.get(path, path)) for path in samples["path"]]
+    copies = [" = ".join(paths[at] for at in group) for group in groups]
+    lost = f"cannot be read in {root} (see --root and --no-images), {_CANNOT_VOUCH}"
+    images = verdict(
+        "images", "fail", [paths[at] for at in unreadable], lost, "all were read", True
+    )
+    if len(unreadable) == len(paths):
+        return [images]
+    return [
+        images,
+        crossings(
+            samples.with_columns(pixels=pl.Series(pixels, dtype=pl.String)), splits, "pixels"
+        ),
+        verdict("duplicates", "warn", copies, "same pixels", "no two images are the same", True),
+    ]
