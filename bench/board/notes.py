@@ -12,12 +12,28 @@ SYNTHETIC = "Synthetic demo cohort: these scores say nothing about real tissue."
 
 def heading(facts: dict[str, Any], weight: str = "sample") -> str:
     protocol = facts["protocol"]
+    if protocol.get("splits"):
+        return _published_heading(facts) + "; patients weigh alike" * (weight == "patient")
     return (
         f"{facts['cohort']}: {counted(facts['samples'], 'sample')}, "
         f"{counted(facts['patients'], 'patient')}, "
         f"{protocol['repeats']}×{protocol['outer_folds']}×{protocol['inner_folds']} nested folds"
         + ", sites held out" * (protocol["holdout"] == "site")
         + "; patients weigh alike" * (weight == "patient")
+    )
+
+
+def _published_heading(facts: dict[str, Any]) -> str:
+    protocol = facts["protocol"]
+    repeats, folds, inner = (protocol[key] for key in ("repeats", "outer_folds", "inner_folds"))
+    splits = counted(repeats * folds, "published split")
+    if folds > 1:
+        splits = f"{repeats}×{folds} published folds"
+    return (
+        f"{facts['cohort']}: {counted(facts['samples'], 'test sample')}, "
+        f"{counted(facts['patients'], 'patient')}, {splits}"
+        + " (repaired)" * ("repair" in facts["audit_warnings"])
+        + (", published validation" if inner == 1 else f", {inner} drawn inner folds")
     )
 
 
@@ -74,6 +90,7 @@ def caveats(facts: dict[str, Any], entries: list[dict[str, Any]]) -> list[str]:
             "folds, once, and their predictions are pooled. Intervals resample patients, not "
             "sites, so a new site may fall outside them."
         )
+    notes += facts.get("split_notes", [])
     if facts["components"] < FEW_PATIENTS:
         notes.append(
             f"With under {FEW_PATIENTS} independent patients ({facts['components']}), "

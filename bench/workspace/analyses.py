@@ -17,6 +17,7 @@ from bench.images.perturbations import NOT_FOR_SLIDES
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.params import Cohort
 from bench.spec.procedures import SELECTOR
+from bench.splits.gate import unseen_folds
 from bench.stats.catalogue import check_metric
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registration, Registry
@@ -59,7 +60,8 @@ def perturbations(workspace: Workspace, name: str, metrics: list[str]) -> Rows:
 
 def focus(workspace: Workspace, name: str) -> Rows:
     standings = Standings(workspace)
-    if focus_samples(standings.audited.manifest).is_empty():
+    manifest = standings.audited.manifest
+    if unseen_folds(manifest, standings.audited.splits, focus_samples(manifest)).is_empty():
         return []
     files = {slug: workspace.predictions / slug / FOCUS for slug in standings.sources(name)}
     if lacking := [standings.registry.candidates[s].name for s in files if not files[s].exists()]:

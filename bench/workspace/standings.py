@@ -25,7 +25,7 @@ class Standings:
         self.params = Params.model_validate(told["params"])
         memory = workspace.replicates if remember else None
         self.resampler = Resampler(
-            self.audited.samples, self.params.statistics, memory, told["method"]
+            self.audited.tested, self.params.statistics, memory, told["method"]
         )
         self.runs: dict[str, Run] = {}
         self.candidates: list[StoredCandidate] = []

@@ -21,7 +21,7 @@ from bench.workspace.standings import Standings
 def run(workspace: Workspace) -> None:
     standings = Standings(workspace)
     tables, procedures = build_tables(standings.candidates, standings.resampler, standings.params)
-    facts = _facts(standings.params, standings.audited) | {
+    facts = _facts(standings.params, standings.audited, read_json(workspace.audit)) | {
         "sweeps": len(standings.registry.sweeps),
         "purged": len(standings.registry.purged),
         "sources": read_json(workspace.sources),
@@ -51,8 +51,8 @@ def procedure_tables(workspace: Workspace, procedures: list[Entrant]) -> dict[Pa
     }
 
 
-def _facts(params: Params, audited: Audited) -> dict[str, Any]:
-    cohort, samples = params.cohort, audited.samples
+def _facts(params: Params, audited: Audited, audit: dict[str, Any]) -> dict[str, Any]:
+    cohort, samples = params.cohort, audited.tested
     # Sites set their own folds, so what ran may not be what params.yaml asks for.
     repeats, outer, _ = audited.splits.roles.shape
     ran = {"repeats": repeats, "outer_folds": outer, "inner_folds": audited.splits.inner_folds}
@@ -70,7 +70,8 @@ def _facts(params: Params, audited: Audited) -> dict[str, Any]:
         "sites": site_names(samples).drop_nulls().n_unique(),
         "statistics": params.statistics.model_dump(),
         "split_hash": audited.split_hash,
-        "audit_warnings": [check.check for check in audited.checks if check.status == "warn"],
+        "audit_warnings": [each["check"] for each in audit["checks"] if each["status"] == "warn"],
+        "split_notes": audit["notes"],
     }
 
 
