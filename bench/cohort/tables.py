@@ -68,11 +68,13 @@ def open_table(path: Path, required: dict[str, str], advice: str) -> Table:
     raise _no_header(path, tops, required, advice)
 
 
-def find_table(path: Path, is_header: Callable[[set[str]], bool]) -> Table | None:
+def find_table(
+    path: Path, is_header: Callable[[set[str]], bool], is_meant: Callable[[Cells], bool] = bool
+) -> Table | None:
     """The header is the first row whose keys pass, which also settles the separator or the sheet.
 
-    DuckDB's sniffer is not used because it hides the rows that it skips, and messages must name
-    the right row.
+    `is_meant` tells apart sheets that both pass. DuckDB's sniffer is not used because it hides
+    the rows that it skips, and messages must name the right row.
     """
     found = []
     for reading in _readings(path):
@@ -82,6 +84,8 @@ def find_table(path: Path, is_header: Callable[[set[str]], bool]) -> Table | Non
             found.append((reading, at))
             if reading.separator:
                 break
+    if len(found) > 1:
+        found = [each for each in found if is_meant(each[0].cells)] or found
     if len(found) > 1:
         raise BenchError(
             f"{path}: the sheets {', '.join(reading.sheet for reading, _ in found)} each hold such "

@@ -61,11 +61,15 @@ class Ids:
         samples = _Names((sample, sample) for sample, _, _ in rows)
         paths = _Names((path, sample) for sample, path, _ in rows)
         patients = _Names(((patient, sample) for sample, _, patient in rows), several=True)
+        self._samples = {sample for sample, _, _ in rows}
         self._ways = (
             Way("samples", lambda given: samples.whole(given) or paths.whole(given)),
             Way("patients", patients.whole),
             Way("names that start with a sample's id", samples.start),
         )
+
+    def all_among(self, given: Iterable[str]) -> bool:
+        return self._samples <= {s for each in set(given) for s in self._ways[0].samples_of(each)}
 
     def fit(self, given: Iterable[str]) -> tuple[int, Way]:
         """How many of the ids are known, and the way to read them all.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.cohort.manifest import NOT_GIVEN, YES_NO
-from bench.cohort.tables import Table, find_table, grids, header_key
+from bench.cohort.tables import Cells, Table, find_table, grids, header_key
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.phrases import rows_named
 from bench.spec.text import fold
@@ -81,7 +81,11 @@ def _in_file(
     def has_roles(keys: set[str]) -> bool:
         return not column and len({ROLE_OF[key] for key in keys if key in ROLE_OF}) > 1
 
-    table = find_table(file, lambda keys: has_splits(keys) or has_roles(keys))
+    def is_complete(cells: Cells) -> bool:
+        """BRACS repeats its split column on a second sheet, for some of its slides."""
+        return ids.all_among(cell.strip() for row in cells for cell in row)
+
+    table = find_table(file, lambda keys: has_splits(keys) or has_roles(keys), is_complete)
     if table is None:
         wanted = f'column "{column}"' if column else "column split, fold or fold_0, and no columns"
         raise SettingsError(

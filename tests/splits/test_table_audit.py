@@ -121,6 +121,8 @@ def test_published_splits():
         options = "--column=sample=WSI Filename", "--splits", f"bracs/{name}"
         seen = rows(*bracs, *options, status=1)["test_patients"]
         assert seen["count"] == 36 and set(re.findall('"(.+?)"', seen["detail"])) == train & test
+    workbook = "--column=sample=WSI Filename", "--column=split=Set", "--splits=bracs/BRACS.xlsx"
+    assert rows(*bracs, *workbook, status=1)["patient"]["count"] == 1
     columns = "--column=patient=patient_id", "--column=sample=slide_id"
     files = "--splits", "sicapv2/Train.xlsx", "sicapv2/Test.xlsx"
     sicap = rows("--table=sicapv2/wsi_labels.xlsx", *columns, *files, status=0)
