@@ -2,12 +2,13 @@
 
 import math
 import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
 from bench.cohort.labels import Labels
-from bench.cohort.relations import find_components, relation_keys
+from bench.cohort.relations import find_components, linked_groups, relation_keys
 from bench.cohort.rows import Row
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
@@ -30,6 +31,7 @@ SCHEMA: dict[str, Any] = {
     "kind": pl.String,
     "sha256": pl.String,
     "pixels": pl.String,
+    "near_duplicate": pl.String,
     "patient_listed": pl.Boolean,
 }
 YES_NO = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
@@ -46,9 +48,14 @@ def reason_to_exclude(row: Row, cohort: Cohort) -> str | None:
     return row.excluded
 
 
-def build_manifest(rows: list[Row], cohort: Cohort) -> pl.DataFrame:
-    """Sorted by sample. Raises one error that lists every row with a problem."""
-    labels = Labels(cohort)
+def build_manifest(
+    rows: list[Row], cohort: Cohort, copies: Iterable[Sequence[str]] = ()
+) -> pl.DataFrame:
+    """Sorted by sample. Raises one error that lists every row with a problem.
+
+    `copies` are the pixel hashes of pairs of near-duplicates.
+    """
+    labels, groups = Labels(cohort), linked_groups(copies)
     first_with_id: dict[str | None, Row] = {}
     records, problems = [], []
     read = [(row, *_read_row(row, cohort, labels)) for row in rows]
@@ -62,7 +69,7 @@ def build_manifest(rows: list[Row], cohort: Cohort) -> pl.DataFrame:
                 f'sample "{row.sample}" is also in {first.where}. '
                 "Remove one, or give each its own id in a `sample` column."
             )
-        records.append(record)
+        records.append(record | {"near_duplicate": groups.get(row.pixels or "")})
         problems += [f"{row.where}: {fault}" for fault in faults]
     if problems:
         raise BenchError.listing(problems)

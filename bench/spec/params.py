@@ -41,6 +41,8 @@ class Cohort(Settings):
     columns: dict[str, str] = {}
     ignore_labels: list[str] = []
     numbered_per_patient: list[Literal["lesion", "field"]] = []
+    near_duplicates: Literal["join", "report"] = "join"
+    not_copies: list[tuple[str, str]] = []
     slides: bool | None = None  # unset: each file's format and size decide
     keep_tma: bool = False
     seed: int = Field(0, ge=0)
@@ -104,6 +106,15 @@ class Cohort(Settings):
         if not isinstance(given, dict):
             return given
         return {name: _band_text(band) for name, band in given.items()}
+
+    @field_validator("not_copies", mode="before")
+    @classmethod
+    def _pairs(cls, given: Any) -> Any:
+        if not isinstance(given, list) or any(
+            not isinstance(pair, list | tuple) or len(pair) != 2 for pair in given
+        ):
+            raise ValueError("list pairs of sample ids, as in [[a.png, b.png], [c.png, d.png]].")
+        return given
 
     @field_validator("columns")
     @classmethod

@@ -21,6 +21,10 @@ class Workspace:
         self.inventory = self.store / "inventory"
         self.rows = self.inventory / "rows.parquet"
         self.sources = self.inventory / "sources.json"
+        self.copies = self.inventory / "near-duplicates"
+        self.copy_record = self.copies / "record.json"
+        self.found_copies = self.copies / "found.parquet"
+        self.copy_pairs = self.copies / "pairs.parquet"
         self.manifest = self.store / "manifest.parquet"
         self.splits = self.store / "splits.parquet"
         self.audit = self.store / "audit.json"
@@ -65,6 +69,9 @@ class Workspace:
     def stage_settings(self, stage: str) -> Path:
         """For `splits`, `evaluate/<slug>` and so on: all that the stage is told."""
         return self.inventory / f"{stage}.json"
+
+    def signatures(self, method: int) -> Path:
+        return self.local / f"signatures-{method}.sqlite"
 
     def feature_folder(self, slug: str, perturbation: str | None = None) -> Path:
         return self.perturbed / slug / perturbation if perturbation else self.features / slug

@@ -6,7 +6,7 @@ one reruns that stage and those below it.
 
 STAGES = {
     "inventory": 2,  # covers the reading of images, for their pixel hashes
-    "manifest": 2,
+    "manifest": 3,
     "splits": 1,
     "features": 1,
     "evaluate": 2,
@@ -16,4 +16,4 @@ STAGES = {
     "robustness": 1,
     "explain": 2,
 }
-METHODS = STAGES | {"demo": 1}
+METHODS = STAGES | {"demo": 1, "copies": 1}

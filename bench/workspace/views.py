@@ -40,6 +40,9 @@ def _views(workspace: Workspace) -> tuple[dict[str, str], list[Path], Path | Non
 
     stored = {"manifest": workspace.manifest, "splits": workspace.splits}
     views = {name: f"FROM {source(file)}" for name, file in stored.items() if file.exists()}
+    if workspace.copy_pairs.exists():
+        pairs = source(workspace.copy_pairs)
+        views["near_duplicates"] = f"SELECT * EXCLUDE (pixels, other_pixels) FROM {pairs}"
     if not workspace.audit.exists():
         return views, files, None
     split_hash = read_json(workspace.audit)["split_hash"]

@@ -86,7 +86,10 @@ def test_identical_pixels_join_patients_and_views_work_before_the_board(pictured
     Image.open(tmp_path / "images/0, a+é.png").save(tmp_path / "images/2, a+é.png", "TIFF")
     pictured.repro("manifest")
     assert len(pictured.query("FROM manifest WHERE component = 'p0'")) == 2
-    assert "ready: manifest." in pictured.bench("query", "FROM splits", status=2).stderr
+    assert (
+        "ready: manifest, near_duplicates."
+        in pictured.bench("query", "FROM splits", status=2).stderr
+    )
     pictured.repro()
     statuses = {row["check"]: row["status"] for row in pictured.rows("audit")}
     assert (statuses["pixels"], statuses["duplicates"]) == ("pass", "warn")

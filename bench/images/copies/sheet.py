@@ -26,7 +26,7 @@ class Shown(NamedTuple):
 
 def draw_sheet(pairs: Sequence[Shown], folder: Path) -> list[Path]:
     """Draws the first `MOST_SHOWN` pairs as `sheet-1.png` and so on, in place of earlier pages."""
-    pages = []
+    pages: list[Path] = []
     for start in range(0, min(len(pairs), MOST_SHOWN), PER_PAGE):
         pages.append(folder / f"sheet-{len(pages) + 1}.png")
         write_bytes(pages[-1], _page(pairs[start : start + PER_PAGE]))

@@ -17,7 +17,7 @@ def run(workspace: Workspace) -> None:
     told = read_json(workspace.stage_settings("manifest"))
     cohort = Cohort.model_validate(told["cohort"])
     rows = [Row(**row) for row in read_frame(workspace.rows).iter_rows(named=True)]
-    manifest = build_manifest(rows, cohort)
+    manifest = build_manifest(rows, cohort, told["copies"])
     if cohort.patients:
         manifest = reconcile(manifest, told["patients"])
     if scored_samples(manifest).is_empty():
