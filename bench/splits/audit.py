@@ -61,7 +61,7 @@ def split_hash(
 
 def _crossings(manifest: pl.DataFrame, parts: pl.DataFrame, relation: str) -> Check:
     keys = manifest[relation] if relation == "component" else relation_keys(manifest, relation)
-    shown = "sample" if relation == "pixels" else relation
+    shown = "sample" if relation in ("pixels", "near_duplicate") else relation
     related = manifest.select("sample", key=pl.Series(keys, dtype=pl.String), shown=shown)
     crossing = (
         parts.join(related.drop_nulls("key"), on="sample")
@@ -80,6 +80,8 @@ def _crossings(manifest: pl.DataFrame, parts: pl.DataFrame, relation: str) -> Ch
     if related["key"].is_null().all():
         given = "images" if relation == "pixels" else relation
         clean = f"nothing to check: the cohort gives no {given}"
+        if relation == "near_duplicate":
+            clean = "nothing to check: no near-duplicates are joined"
     return verdict(relation, "fail", found, "on both sides of a boundary", clean)
 
 
@@ -114,7 +116,11 @@ def _classes(manifest: pl.DataFrame, parts: pl.DataFrame, classes: list[str]) ->
 
 
 def _joined_patients(manifest: pl.DataFrame) -> Check:
-    causes = {"patient": "alike ids", "pixels": "identical images"}
+    causes = {
+        "patient": "alike ids",
+        "pixels": "identical images",
+        "near_duplicate": "near-duplicates",
+    }
     found = [
         f"{first_few(patients, 3).replace(', ', ' + ')} "
         f"({causes.get(relation, f'{relation} {shared}')})"

@@ -100,6 +100,9 @@ def _why_joined(samples: pl.DataFrame) -> list[str]:
             causes.append(
                 f"The same image appears under the patients {who}. Check their files."
                 if relation == "pixels"
+                else f"Near-duplicate images join the patients {who}. See `bench query 'FROM "
+                "near_duplicates'`, and list any that are not copies in cohort.not_copies."
+                if relation == "near_duplicate"
                 else f'The {relation} "{shared}" joins the patients {who}. If {relation}s are '
                 f"numbered within each patient, set cohort.numbered_per_patient: [{relation}]."
             )

@@ -17,6 +17,7 @@ from bench.compute.progress import say
 from bench.images.sources import is_image
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
+from bench.workspace.copy_search import search_copies
 from bench.workspace.feature_files import feature_hashes
 from bench.workspace.hashing import Hashed, Hasher
 from bench.workspace.layout import Workspace
@@ -37,6 +38,7 @@ def run(workspace: Workspace) -> None:
     location = cohort.model_dump(include={"recipe", "table", "root"})
     rows = _cohort_rows(workspace, cohort, hasher, _earlier_rows(workspace, location))
     inputs = {COHORT: digest([(row.path, row.sha256) for row in rows])}
+    settings["manifest"]["copies"] = search_copies(workspace, cohort, rows)
     if cohort.patients:
         settings["manifest"]["patients"] = _patients(workspace, cohort, cohort.patients)
     for slug, definition in registry.feature_sets.items():
@@ -62,7 +64,7 @@ def run(workspace: Workspace) -> None:
     places = [each for each in (cohort.table, cohort.root, *folders) if each]
     write_json(workspace.sources, sources | {"places": places})
     current = {workspace.rows, workspace.sources, *map(workspace.stage_settings, settings)}
-    for file in set(workspace.inventory.rglob("*.*")) - current:
+    for file in set(workspace.inventory.rglob("*.*")) - current - set(workspace.copies.glob("*")):
         file.unlink()
     hasher.save()
     # The board depends on this folder, which must exist even with no candidates.

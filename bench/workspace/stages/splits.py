@@ -15,6 +15,7 @@ from bench.splits.checks import Check
 from bench.splits.drawing import draw_splits
 from bench.splits.folds import Splits
 from bench.splits.site_drawing import draw_site_splits
+from bench.workspace.copy_audit import audit_copies
 from bench.workspace.layout import Workspace
 
 
@@ -48,13 +49,13 @@ def run(workspace: Workspace) -> None:
 
 
 def audit_stored(workspace: Workspace) -> list[Check]:
-    return audit(*_stored(workspace))
+    return [*audit(*_stored(workspace)), audit_copies(workspace)]
 
 
 def load_audited(workspace: Workspace) -> Audited:
     """The only way to the stored splits, so nothing trains or is ranked on a leak."""
     manifest, splits, *_ = stored = _stored(workspace)
-    checks = audit(*stored)
+    checks = [*audit(*stored), audit_copies(workspace)]
     require_pass(checks)
     return Audited(
         manifest, scored_samples(manifest), Splits.from_frame(splits), split_hash(*stored), checks
