@@ -18,6 +18,7 @@ from bench.splits.drawing import draw_splits
 from bench.splits.folds import Splits
 from bench.splits.published import Published
 from bench.splits.site_drawing import draw_site_splits
+from bench.workspace.copy_audit import audit_copies
 from bench.workspace.layout import Workspace
 
 
@@ -67,13 +68,14 @@ def audit_stored(workspace: Workspace) -> list[Check]:
     if any(check.status == "fail" for check in published):
         return published  # it was refused, so no stored splits come from it
     stored = _stored(workspace)
-    return [*published, *audit(*stored), *_sites(stored[0], read_json(settings))]
+    sites = _sites(stored[0], read_json(settings))
+    return [*published, *audit(*stored), audit_copies(workspace), *sites]
 
 
 def load_audited(workspace: Workspace) -> Audited:
     """The only way to the stored splits, so nothing trains or is ranked on a leak."""
     manifest, splits, *_ = stored = _stored(workspace)
-    checks, samples = audit(*stored), scored_samples(manifest)
+    checks, samples = [*audit(*stored), audit_copies(workspace)], scored_samples(manifest)
     require_pass(checks)
     return Audited(
         manifest, samples, Splits.from_frame(splits, samples["sample"]), split_hash(*stored), checks
