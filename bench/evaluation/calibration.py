@@ -7,10 +7,9 @@ import math
 
 import torch
 
+from bench.evaluation.tempering import COLDEST, HOTTEST
 from bench.heads.links.base import Link
 from bench.stats.arrays import Floats, Integers
-
-COLDEST, HOTTEST = 0.05, 1000.0
 
 
 def fit_temperature(link: Link, logits: Floats, labels: Integers) -> float:

@@ -1,4 +1,4 @@
-"""Temperature scaling of probabilities that have no link: p^(1/T), normalised. It needs no torch."""
+"""Temperature scaling of probabilities that have no link, without torch: p^(1/T), normalised."""
 
 import numpy as np
 from scipy.optimize import brentq

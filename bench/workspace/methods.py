@@ -10,7 +10,7 @@ STAGES = {
     "splits": 1,
     "features": 1,
     "evaluate": 2,
-    "board": 2,
+    "board": 3,
     "sweep": 1,
     "perturbed": 1,
     "robustness": 1,

@@ -62,7 +62,7 @@ def _views(workspace: Workspace) -> tuple[dict[str, str], list[Path], Path | Non
         f" UNION ALL SELECT {columns} FROM {source(workspace.procedure_predictions)}"
     )
     views["selections"] = (
-        f"SELECT procedure, repeat, fold, name FROM {source(workspace.selections)}"
+        f"SELECT procedure, repeat, fold, name, weight FROM {source(workspace.selections)}"
     )
     views["metrics"] = "FROM board.entries JOIN board.metrics USING (name)"
     views |= {table: f"FROM board.{table}" for table in ("sites", "gaps")}
