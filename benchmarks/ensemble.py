@@ -1,4 +1,4 @@
-"""The ensemble against the selector, on cohorts that played no part in fixing its rule."""
+"""The ensemble against the selector, on subsets that played no part in fixing its rule."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -20,7 +20,7 @@ from benchmarks.small_cohorts import IMAGES, ebhi, of_rows, subset_splits
 
 HEADS = ("softmax", "coral", "corn")
 METRICS = ("qwk", "balanced_accuracy", "accuracy", "severe_error")
-FRESH = range(1000, 1030)  # the rule was fixed on the seeds 1 to 45
+FRESH = range(2000, 2030)  # seeds below 2000 were seen before the rule was final
 RIVALS = {
     "selector": "`selector`",
     "regraded": "`selector`, with the ensemble's way to a class",

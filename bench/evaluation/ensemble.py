@@ -14,7 +14,8 @@ from bench.evaluation.tempering import best_temperature, tempered
 from bench.stats.arrays import Floats, Integers
 
 VOTES = 10
-MOST_STRETCH = 3.0  # or nearly constant predictions would be blown up into every class
+LEAST_SHARE_OF_BEST = 0.5  # of the best candidate's correlation, to be a member at all
+FULL_SPREAD_FROM = 1 / 3  # below this correlation the spread shrinks, so noise is not blown up
 _TINY = 1e-12
 
 # By candidate, each `[samples, classes]`. A mapping needs to hold only the members.
@@ -87,11 +88,15 @@ def _votes(inner: Floats, truth: Floats, ordered: bool) -> Floats:
 
     vectors = centred(inner)
     agreement, squares = vectors @ centred(truth), np.einsum("ij,ij->i", vectors, vectors)
+    # A correlation does not notice dilution, so a flat, useless candidate could take most votes.
+    alone = agreement / np.sqrt(squares.clip(_TINY))
+    barred = alone < min(LEAST_SHARE_OF_BEST * alone.max(), alone.max())
     votes, total = np.zeros(len(vectors)), np.zeros(vectors.shape[1])
     for _ in range(VOTES):
         lengths = np.sqrt((total @ total + 2 * (vectors @ total) + squares).clip(_TINY))
         # Rounded, so that equal candidates are equal.
-        best = ((votes @ agreement + agreement) / lengths).round(9).argmax()
+        fits = ((votes @ agreement + agreement) / lengths).round(9)
+        best = np.where(barred, -np.inf, fits).argmax()
         votes[best] += 1
         total += vectors[best]
     return votes
@@ -103,5 +108,7 @@ def _mean(members: dict[int, float], probabilities: ByCandidate) -> Floats:
 
 def _grading(mean: Floats, labels: Integers) -> Grading:
     expected = mean @ np.arange(mean.shape[1])
-    stretch = min(float(labels.std() / max(expected.std(), _TINY)), MOST_STRETCH)
+    variance = max(float(expected.var()), _TINY)
+    slope = float(np.mean((expected - expected.mean()) * labels)) / variance
+    stretch = float(np.clip(slope / FULL_SPREAD_FROM, 0, labels.std() / variance**0.5))
     return Grading(float(labels.mean() - stretch * expected.mean()), stretch)
