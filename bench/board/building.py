@@ -5,8 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import polars as pl
 
+from bench.board.ensembles import FoldEnsembles
 from bench.board.entrants import Entrant, StoredCandidate, fixed_entrant, selector_entrant
+from bench.board.ranking import rank_rows
 from bench.board.resampling import Resampler
 from bench.board.schema import FORMAT, TABLES, Rows, sql_text
 from bench.board.site_scores import SiteScorer
@@ -14,14 +17,17 @@ from bench.board.summaries import summarise
 from bench.compute.files import replacing
 from bench.compute.progress import track
 from bench.spec.params import Params
-from bench.spec.procedures import SELECTOR
+from bench.spec.procedures import PROCEDURES
 
 
 def build_tables(
     candidates: list[StoredCandidate], resampler: Resampler, params: Params
 ) -> tuple[dict[str, Rows], list[Entrant]]:
     """The board's tables, and the procedures' own predictions and choices."""
-    procedures = [selector_entrant(candidates)] if candidates else []
+    procedures = []
+    if candidates:
+        ensemble = FoldEnsembles(candidates, params.cohort).entrant()
+        procedures = [selector_entrant(candidates), ensemble]
     entrants = [*procedures, *map(fixed_entrant, candidates)]
     statuses = {candidate.name: candidate.status for candidate in candidates}
     tables: dict[str, Rows] = {table: [] for table in TABLES if table != "about"}
@@ -29,10 +35,22 @@ def build_tables(
     for entrant in track(entrants, len(entrants), "Resampling patients"):
         status = statuses.get(entrant.name, "active")
         tables["entries"].append({"name": entrant.name, "kind": entrant.kind, "status": status})
-        for table, rows in summarise(entrant, resampler, sites, params).items():
+        own = summarise(entrant, resampler, sites, params)
+        if entrant.kind == "procedure":
+            own["choices"] = _members(entrant)
+        for table, rows in own.items():
             tables[table] += rows
+    tables["ranks"] = rank_rows(candidates, resampler, params)
     resampler.forget_unused()
     return tables, procedures
+
+
+def _members(procedure: Entrant) -> Rows:
+    """In how many folds it used each candidate, and that one's share of all the weight."""
+    share = (pl.col("weight").sum() / len(procedure.choices)).round(12)
+    used = procedure.members.group_by(choice="name").agg(folds=pl.len(), share=share)
+    used = used.sort("share", "choice", descending=[True, False])
+    return [{"name": procedure.name} | row for row in used.to_dicts()]
 
 
 def write_board(path: Path, tables: dict[str, Rows], facts: dict[str, Any]) -> None:
@@ -52,11 +70,11 @@ def write_board(path: Path, tables: dict[str, Rows], facts: dict[str, Any]) -> N
 
 
 def headline_metrics(tables: dict[str, Rows], facts: dict[str, Any]) -> dict[str, Any]:
-    """For `dvc metrics show`, which gives each number a column: the selector's main metric."""
+    """For `dvc metrics show`, which gives each number a column: each procedure's main metric."""
     metric = facts["main_metric"]
     cohort = "synthetic_cohort" if facts["synthetic"] else "cohort"
     headline = {cohort: {"patients": facts["patients"]}}
     for row in tables["metrics"]:
-        if (row["name"], row["weight"], row["metric"]) == (SELECTOR, "sample", metric):
-            headline[SELECTOR] = {metric: row["value"], "low": row["low"], "high": row["high"]}
+        if row["name"] in PROCEDURES and (row["weight"], row["metric"]) == ("sample", metric):
+            headline[row["name"]] = {metric: row["value"], "low": row["low"], "high": row["high"]}
     return headline

@@ -1,6 +1,6 @@
-"""The rows of a board: stored candidates, and the procedure that chooses among them."""
+"""The rows of a board: stored candidates, and the procedures that choose among them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -29,6 +29,7 @@ class Entrant:
     choices: pl.DataFrame  # repeat, fold, choice, inner_score
     provenance: dict[str, Any]
     flags: list[str]
+    members: pl.DataFrame = field(default_factory=pl.DataFrame)  # repeat, fold, name, weight
 
 
 def fixed_entrant(candidate: StoredCandidate) -> Entrant:
@@ -49,7 +50,7 @@ def fixed_entrant(candidate: StoredCandidate) -> Entrant:
     if record["overwrites"]:
         times = counted(record["overwrites"], "time")
         flags.append(
-            f"its features or weights were overwritten {times}, and the selector cannot choose "
+            f"its features or weights were overwritten {times}, and the procedures cannot choose "
             "among the earlier ones"
         )
     predictions = candidate.results.predictions
@@ -60,7 +61,7 @@ def selector_entrant(candidates: list[StoredCandidate]) -> Entrant:
     """Chooses among all of `candidates`: leaving out the withdrawn would bring the bias back."""
     folds = [_chosen(candidate).rows(named=True) for candidate in candidates]
     complexities = [Complexity(**each.results.record["complexity"]) for each in candidates]
-    choices, parts, winners = [], [], {}
+    choices, parts = [], []
     for fold in zip(*folds, strict=True):
         at = select(
             [
@@ -72,17 +73,27 @@ def selector_entrant(candidates: list[StoredCandidate]) -> Entrant:
         )
         winner, place = candidates[at], {key: fold[at][key] for key in ("repeat", "fold")}
         choices.append(place | {"choice": winner.name, "inner_score": fold[at]["score"]})
-        parts.append(winner.results.predictions.filter(**place).drop("slug"))
-        winners[winner.name] = winner
-    flagged = sorted(name for name, winner in winners.items() if fixed_entrant(winner).flags)
+        parts.append(winner.results.predictions.filter(**place).drop("slug", "logits"))
+    chosen = pl.DataFrame(choices)
+    members = chosen.select("repeat", "fold", name="choice", weight=1.0)
+    return procedure_entrant(SELECTOR, candidates, pl.concat(parts), chosen, members)
+
+
+def procedure_entrant(
+    name: str,
+    candidates: list[StoredCandidate],
+    predictions: pl.DataFrame,
+    choices: pl.DataFrame,
+    members: pl.DataFrame,
+) -> Entrant:
+    used = set(members["name"])
+    flagged = sorted(c.name for c in candidates if c.name in used and fixed_entrant(c).flags)
     flags = [f"it chose {first_few(flagged, 3)}, flagged in `bench show`"] if flagged else []
     provenance = {
         "split_hash": candidates[0].results.record["split_hash"],
         "chooses_among": [candidate.name for candidate in candidates],
     }
-    return Entrant(
-        SELECTOR, "procedure", pl.concat(parts), pl.DataFrame(choices), provenance, flags
-    )
+    return Entrant(name, "procedure", predictions, choices, provenance, flags, members)
 
 
 def _chosen(candidate: StoredCandidate) -> pl.DataFrame:

@@ -24,7 +24,7 @@ def heading(facts: dict[str, Any], weight: str = "sample") -> str:
 def selection_gap(rows: list[dict[str, Any]], metric: str) -> list[str]:
     """How far picking the top row would overstate what the same choice achieves inside folds."""
     selector = next((row["value"] for row in rows if row["name"] == SELECTOR), None)
-    best = next((row["value"] for row in rows if row["rank"] == 1), None)
+    best = next((row["value"] for row in rows if row["rank"]), None)
     if selector is None or best is None:
         return []
     gap = round(best - selector, 3)
@@ -35,7 +35,21 @@ def selection_gap(rows: list[dict[str, Any]], metric: str) -> list[str]:
     else:
         verb = "exceeds" if gap > 0 else "trails"
     return [
-        f"The best fixed {metric} {verb} the selector's by {abs(gap):.3f}. Report the selector."
+        f"The best fixed {metric} {verb} the selector's by {abs(gap):.3f}. "
+        "Report a procedure, and name it before you see its score."
+    ]
+
+
+def about_ranks(facts: dict[str, Any], entries: list[dict[str, Any]]) -> list[str]:
+    statuses = [entry["status"] for entry in entries if entry["kind"] == "candidate"]
+    if not statuses:
+        return []
+    hidden = [f"{statuses.count(s)} {s}" for s in ("withdrawn", "replaced") if s in statuses]
+    return [
+        f"Ranks count {counted(len(statuses), 'candidate')}"
+        + f", including {' and '.join(hidden)}" * bool(hidden)
+        + f". The rank ranges hold together at {100 * facts['statistics']['level']:g}%; "
+        "= marks those not shown to be worse than the best."
     ]
 
 
@@ -80,11 +94,10 @@ def caveats(facts: dict[str, Any], entries: list[dict[str, Any]]) -> list[str]:
             "intervals run narrow."
         )
     if hidden := sum(entry["status"] != "active" for entry in entries):
-        notes.append(f"The selector also chose among {counted(hidden, 'hidden candidate')}.")
+        notes.append(f"The procedures also chose among {counted(hidden, 'hidden candidate')}.")
     if facts["purged"]:
-        notes.append(
-            f"Purged, and so left out of the choice: {counted(facts['purged'], 'candidate')}."
-        )
+        purged = counted(facts["purged"], "candidate")
+        notes.append(f"Purged, so unranked and left out of the choice: {purged}.")
     if facts["sweeps"]:
         notes.append(
             f"{counted(facts['sweeps'], 'sweep')} saw these patients, so a candidate that was "

@@ -25,17 +25,13 @@ class Board:
             raise BenchError(f"{path} is from another version of Foldwise. Run `dvc repro`.")
 
     def leaderboard(self, metric: str, weight: str) -> Rows:
-        """Procedures, then the candidates from best to worst. Equal scores share a rank."""
-        sign = 1 if check_metric(metric, self.facts["nominal"]).lower_is_better else -1
+        """Procedures, then the candidates from best to worst. Hidden ones keep their ranks."""
+        check_metric(metric, self.facts["nominal"])
         rows = self._rows(f"""
-            SELECT name, kind, value, low, high,
-                CASE WHEN kind = 'candidate' AND value IS NOT NULL THEN rank() OVER (
-                    PARTITION BY kind ORDER BY round({sign} * value, 12) NULLS LAST
-                ) END AS rank,
-                reason
-            FROM entries JOIN metrics USING (name)
+            SELECT name, kind, value, low, high, rank, rank_low, rank_high, tied_with_best, reason
+            FROM entries JOIN metrics USING (name) LEFT JOIN ranks USING (name, weight, metric)
             WHERE status = 'active' AND metric = {sql_text(metric)} AND weight = {sql_text(weight)}
-            ORDER BY kind = 'candidate', rank NULLS LAST, name
+            ORDER BY kind = 'candidate', name <> {sql_text(SELECTOR)}, rank NULLS LAST, name
         """)
         flags, choices = self.table("flags"), self.section(SELECTOR, "choices") if rows else []
         selected = {each["choice"]: each["folds"] for each in choices}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-FORMAT = 2
+FORMAT = 3
 WEIGHTS = ("sample", "patient")
 
 Rows = list[dict[str, Any]]
@@ -12,6 +12,10 @@ TABLES = {
     "about": "facts JSON",
     "entries": "name TEXT, kind TEXT, status TEXT",
     "metrics": f"name TEXT, weight TEXT, metric TEXT, {_ESTIMATE}",
+    "ranks": (
+        "name TEXT, weight TEXT, metric TEXT, rank BIGINT, rank_low BIGINT, rank_high BIGINT, "
+        "tied_with_best BOOLEAN"
+    ),
     "classes": f"name TEXT, weight TEXT, class TEXT, metric TEXT, {_ESTIMATE}",
     "confusion": "name TEXT, label TEXT, predicted TEXT, count BIGINT",
     "folds": (
@@ -34,7 +38,7 @@ TABLES = {
         "name TEXT, metric TEXT, across TEXT, mean DOUBLE, sd DOUBLE, min DOUBLE, max DOUBLE, "
         "count BIGINT"
     ),
-    "choices": "name TEXT, choice TEXT, folds BIGINT",
+    "choices": "name TEXT, choice TEXT, folds BIGINT, share DOUBLE",
     "flags": "name TEXT, flag TEXT",
     "provenance": "name TEXT, key TEXT, value TEXT",
 }

@@ -35,7 +35,7 @@ def withdraw(
     purge: Annotated[bool, Option("--purge", help="Remove a faulty candidate outright.")] = False,
     no_run: NoRun = False,
 ) -> None:
-    """Hide a candidate's row. The selector still chooses among it."""
+    """Hide a candidate's row. It still counts in the ranks and the procedures."""
     from bench.workspace import submitting
 
     submitting.withdraw(open_workspace(), name, purge, run=not no_run)

@@ -12,7 +12,8 @@ from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
 from bench.spec.procedures import SELECTOR
 from bench.workspace.layout import Workspace
 
-COLUMNS = ["name", "kind", "value", "low", "high", "rank", "selected", "reason", "flags"]
+COLUMNS = ["name", "kind", "value", "low", "high", "rank", "rank_low", "rank_high"]
+COLUMNS += ["tied_with_best", "selected", "reason", "flags"]
 
 
 def leaderboard(
@@ -22,7 +23,7 @@ def leaderboard(
     weight: WeightOption = Weight.sample,
     format: FormatOption = Format.table,
 ) -> None:
-    """Rank the candidates below the selector, with patient-cluster intervals."""
+    """Rank the candidates below the procedures, with patient-cluster intervals."""
     print_board(open_workspace(), metric, format, weight=weight)
 
 
@@ -46,6 +47,7 @@ def print_board(
         shown = [
             {
                 "rank": row["rank"],
+                "range": _rank_range(row),
                 "name": row["name"] + " *" * bool(marks[row["name"]]),
                 metric: row["value"],
                 "low": row["low"],
@@ -60,13 +62,18 @@ def print_board(
         print_rows(rows, format, COLUMNS)
     if not rows:
         footnotes = ["There are no candidates yet. Add one with `bench submit FILE`."]
-    gap, caveats = (
-        notes.selection_gap(everyone, metric),
-        notes.caveats(board.facts, board.table("entries")),
-    )
+    entries, gap = board.table("entries"), notes.selection_gap(everyone, metric)
+    caveats = [*notes.about_ranks(board.facts, entries), *notes.caveats(board.facts, entries)]
     if everyone and board.facts["protocol"]["holdout"] == "site":
         gap += notes.site_gap(board.section(SELECTOR, "gaps"))
     print_paragraph(["", *gap, *footnotes, *caveats], format)
+
+
+def _rank_range(row: dict[str, Any]) -> str:
+    if row["rank"] is None:
+        return ""
+    ends = dict.fromkeys((row["rank_low"], row["rank_high"]))
+    return "-".join(map(str, ends)) + " =" * row["tied_with_best"]
 
 
 def _marks(row: dict[str, Any]) -> list[str]:

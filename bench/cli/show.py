@@ -114,5 +114,7 @@ def _laid_out(section: Section, rows: Rows, facts: dict[str, Any]) -> Rows:
         by_site = facts["protocol"]["holdout"] == "site"
         unused = ("repeat", "samples") if by_site else ("sites", "patients")
         rows = [{k: v for k, v in row.items() if k not in unused} for row in rows]
+    if section == Section.choices:  # a candidate's are settings, which have no weight
+        rows = [{k: v for k, v in row.items() if v is not None} for row in rows]
     short = {"inner_score": "inner", "test_score": "test"}
     return with_intervals([{short.get(k, k): v for k, v in row.items()} for row in rows], facts)

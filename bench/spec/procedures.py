@@ -1,4 +1,5 @@
 """The names of procedures, which no candidate may take."""
 
 SELECTOR = "selector"
-PROCEDURES = (SELECTOR, "ensemble")
+ENSEMBLE = "ensemble"
+PROCEDURES = (SELECTOR, ENSEMBLE)

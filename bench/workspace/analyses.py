@@ -1,7 +1,6 @@
 """Comparisons, robustness and explanations of rows that are on the board."""
 
-from collections.abc import Callable
-from itertools import combinations
+from itertools import chain, combinations
 from pathlib import Path
 
 import polars as pl
@@ -16,7 +15,7 @@ from bench.evaluation.results import FOCUS
 from bench.images.perturbations import NOT_FOR_SLIDES
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.params import Cohort
-from bench.spec.procedures import SELECTOR
+from bench.spec.procedures import PROCEDURES
 from bench.stats.catalogue import check_metric
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registration, Registry
@@ -36,7 +35,7 @@ def comparisons(workspace: Workspace, names: list[str], metrics: list[str], weig
             "params.yaml, as in [[a, b], [a, c]]."
         )
     standings = Standings(workspace)
-    predictions = {name: standings.predictions(name) for pair in pairs for name in pair}
+    predictions = {name: standings.predictions(name) for name in dict.fromkeys(chain(*pairs))}
     return compare(predictions, pairs, metrics, standings.resampler, weight)
 
 
@@ -44,14 +43,16 @@ def perturbations(workspace: Workspace, name: str, metrics: list[str]) -> Rows:
     metrics = _checked(metrics, workspace.params().cohort)
     if workspace.manifest.exists() and has_slides(scored_samples(read_frame(workspace.manifest))):
         raise SettingsError(NOT_FOR_SLIDES)
-    if name == SELECTOR:
+    if name in PROCEDURES:
         _request(workspace, "robustness", [])  # its choices must be up to date first
-        slugs = list(Standings(workspace).sources(name))
+        slugs = Standings(workspace).sources(name)
     else:
         slugs = [Registry.load(workspace).find(name)]
     _request(workspace, "robustness", slugs)
     standings = Standings(workspace)
-    perturbed = _gathered(standings, name, lambda slug: workspace.robustness / f"{slug}.parquet")
+    perturbed = standings.gathered(
+        name, lambda s: read_frame(workspace.robustness / f"{s}.parquet")
+    )
     return perturbation_effects(
         standings.predictions(name), perturbed, metrics, standings.resampler
     )
@@ -67,17 +68,17 @@ def focus(workspace: Workspace, name: str) -> Rows:
             f"{', '.join(lacking)} cannot score the focus pairs without features for each of their "
             "images, the `view` ones too. Add those files, and run `dvc repro`."
         )
-    predictions, params = _gathered(standings, name, files.__getitem__), standings.params
+    predictions, params = standings.gathered(name, lambda s: read_frame(files[s])), standings.params
     ordered = not params.cohort.nominal
     return focus_consistency(predictions, standings.audited.manifest, params.statistics, ordered)
 
 
 def explanation(workspace: Workspace, name: str) -> tuple[Rows, Path]:
     """The measurements, and the folder of maps."""
-    if name == SELECTOR:
+    if name in PROCEDURES:
         raise SettingsError(
-            "The selector is another model in each fold, so no one map explains it. "
-            "Name a candidate; `bench show selector` lists its choices."
+            f"The {name} is another model in each fold, so no one map explains it. "
+            f"Name a candidate; `bench show {name}` lists its choices."
         )
     registry = Registry.load(workspace)
     slug = registry.find(name)
@@ -99,15 +100,6 @@ def _checked(metrics: list[str], cohort: Cohort) -> list[str]:
     for metric in metrics:
         check_metric(metric, cohort.nominal)
     return list(dict.fromkeys(metrics)) or [cohort.main_metric]
-
-
-def _gathered(standings: Standings, name: str, file_of: Callable[[str], Path]) -> pl.DataFrame:
-    """A candidate's table, or for the selector each fold's rows from its choice's."""
-    parts = []
-    for slug, folds in standings.sources(name).items():
-        table = read_frame(file_of(slug))
-        parts += [table.filter(**fold) if fold else table for fold in folds]
-    return pl.concat(parts)
 
 
 def _request(workspace: Workspace, analysis: str, slugs: list[str]) -> None:

@@ -1,16 +1,17 @@
 """The stored results that a board is built from, once they are known to belong together."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
+from bench.board.ensembles import FoldEnsembles
 from bench.board.entrants import Entrant, StoredCandidate, selector_entrant
 from bench.board.resampling import Resampler
 from bench.compute.files import read_json
 from bench.spec.errors import BenchError
 from bench.spec.params import Params
-from bench.spec.procedures import SELECTOR
+from bench.spec.procedures import ENSEMBLE, PROCEDURES, SELECTOR
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
 from bench.workspace.runs import Run
@@ -51,24 +52,31 @@ class Standings:
         if problems:
             raise BenchError.listing(problems)
 
-    @cached_property
-    def selector(self) -> Entrant:
-        if not self.candidates:
-            raise BenchError("There are no candidates yet. Add one with `bench submit FILE`.")
-        return selector_entrant(self.candidates)
-
     def predictions(self, name: str) -> pl.DataFrame:
-        if name == SELECTOR:
-            return self.selector.predictions
+        if name in PROCEDURES:
+            return self._procedure(name).predictions
         return self.runs[self.registry.find(name)].results.predictions
 
-    def sources(self, name: str) -> dict[str, list[dict[str, Any]]]:
-        """The slugs that a row's predictions come from, each with the folds that it supplies."""
-        if name != SELECTOR:
-            return {self.registry.find(name): [{}]}
-        sources: dict[str, list[dict[str, Any]]] = {}
-        for repeat, fold, choice in self.selector.choices.select("repeat", "fold", "choice").rows():
-            sources.setdefault(self.registry.find(choice), []).append(
-                {"repeat": repeat, "fold": fold}
-            )
-        return sources
+    def sources(self, name: str) -> list[str]:
+        """The slugs that a row's predictions come from."""
+        names = self._procedure(name).members["name"] if name in PROCEDURES else [name]
+        return [self.registry.find(each) for each in dict.fromkeys(names)]
+
+    def gathered(self, name: str, table_of: Callable[[str], pl.DataFrame]) -> pl.DataFrame:
+        """A row's predictions of other images, given those of each of its `sources`."""
+        tables = {self.registry.candidates[s].name: table_of(s) for s in self.sources(name)}
+        if name == ENSEMBLE:
+            return self._ensembles.combine(lambda member: tables[member.name])
+        if name == SELECTOR:
+            chosen = self._procedure(name).members.select("repeat", "fold", "name").rows()
+            return pl.concat(tables[each].filter(repeat=r, fold=f) for r, f, each in chosen)
+        return tables[name]
+
+    def _procedure(self, name: str) -> Entrant:
+        if not self.candidates:
+            raise BenchError("There are no candidates yet. Add one with `bench submit FILE`.")
+        return selector_entrant(self.candidates) if name == SELECTOR else self._ensembles.entrant()
+
+    @cached_property
+    def _ensembles(self) -> FoldEnsembles:
+        return FoldEnsembles(self.candidates, self.params.cohort)

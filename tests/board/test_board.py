@@ -14,6 +14,7 @@ def test_the_board_follows_from_the_stored_predictions(evaluated):
     board = evaluated.board("--metric", "qwk")
     assert [(row["name"], row["kind"], row["rank"]) for row in board.values()] == [
         ("selector", "procedure", None),
+        ("ensemble", "procedure", None),
         ("strong", "candidate", 1),
         ("weak", "candidate", 2),
     ]
@@ -32,14 +33,15 @@ def test_the_board_follows_from_the_stored_predictions(evaluated):
     assert not evaluated.query("""
         SELECT repeat, fold, sample, probabilities FROM predictions WHERE name = 'selector' EXCEPT
         SELECT repeat, fold, sample, probabilities FROM predictions
-        JOIN selections USING (repeat, fold, name)
+        JOIN selections USING (repeat, fold, name) WHERE procedure = 'selector'
     """)
-    assert len(evaluated.query("FROM selections")) == 15
+    assert len(evaluated.query("FROM selections WHERE procedure = 'selector'")) == 15
     assert len(evaluated.query("FROM inner_scores WHERE chosen")) == 30
     assert len(evaluated.query("FROM inner_predictions WHERE name = 'weak'")) == 72 * 4 * 3
     shown = json.loads(evaluated.run("dvc", "metrics", "show", "--json").stdout)
-    headline = shown[""]["data"]["leaderboard/metrics.json"]["data"]["selector"]
-    assert headline["qwk"] == board["selector"]["value"]
+    headline = shown[""]["data"]["leaderboard/metrics.json"]["data"]
+    for name in ("selector", "ensemble"):
+        assert headline[name]["qwk"] == board[name]["value"]
 
 
 def test_errors_rank_lowest_first_and_show_has_every_metric(evaluated):
@@ -64,7 +66,14 @@ def test_it_reads_well_at_80_columns_with_its_caveats(evaluated):
     assert "intervals run narrow" in text
     assert "*" not in text
     assert "out of date" not in text
-    for command in (["leaderboard"], ["show", "weak"], ["audit"], ["candidates"], ["encoders"]):
+    for command in (
+        ["leaderboard"],
+        ["show", "ensemble"],
+        ["show", "weak"],
+        ["audit"],
+        ["candidates"],
+        ["encoders"],
+    ):
         assert max(map(len, evaluated.bench(*command).stdout.splitlines())) <= 80
 
 
@@ -120,3 +129,7 @@ def test_a_nominal_cohort_refuses_what_needs_an_order(tmp_path):
     assert {"qwk", "maoe", "severe_error"}.isdisjoint(
         row["metric"] for row in shell.rows("show", "a")
     )
+    board = shell.board("--metric", "nll")
+    assert board["ensemble"]["value"] == pytest.approx(board["a"]["value"])
+    assert (board["a"]["rank_high"], board["a"]["tied_with_best"]) == (1, True)
+    assert shell.board()["ensemble"]["value"] > 0.7

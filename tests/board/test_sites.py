@@ -74,6 +74,8 @@ def test_the_board_says_what_ran_and_verifies(by_site):
     assert "resample patients, not sites" in text and "its best site" in text
     shown = by_site.bench("show", "a").stdout
     assert "Only G1 + T" in shown and max(map(len, shown.splitlines())) <= 80
+    folds = by_site.rows("show", "ensemble", "--section", "folds")
+    assert [row["choice"] for row in folds] == ["1 member"] * 4
     assert {row["status"] for row in by_site.rows("verify")} == {"pass"}
 
 

@@ -29,8 +29,8 @@ def test_all_26_run_on_placeholders_under_the_real_names(tmp_path):
     shell = Shell(tmp_path)
     shell.bench("submit", *files)
     counts = shell.query("SELECT count(*) AS n FROM predictions GROUP BY name")
-    assert counts == [{"n": 339}] * 27
-    assert len(shell.query("FROM selections")) == 15
+    assert counts == [{"n": 339}] * 28
+    assert len(shell.query("FROM selections WHERE procedure = 'selector'")) == 15
     audit = shell.rows("audit")
     assert {row["status"] for row in audit} == {"pass"}
     assert sum(row["check"] == "partial_gate" for row in audit) == 15

@@ -65,7 +65,7 @@ def test_patient_weights_and_the_spread_equal_scikit_learn(evaluated):
     assert repeats["max"] == pytest.approx(max(qwks("one", "repeat")))
     listed = evaluated.rows("show", "weak", "--section", "folds")
     assert [row["test_score"] for row in listed] == pytest.approx(by_fold)
-    assert [row["selected"] for row in evaluated.board().values()] == [None, 15, 0]
+    assert [row["selected"] for row in evaluated.board().values()] == [None, None, 15, 0]
 
 
 def rewrite(shell, name, change):
@@ -76,6 +76,7 @@ def rewrite(shell, name, change):
         change(pl.read_parquet(content)).write_parquet(stored, metadata=metadata)
 
 
+BRIER = "--metric", "brier"
 OUTER = "leaderboard/predictions/weak/predictions.parquet"
 
 
@@ -106,7 +107,8 @@ def test_verify_finds_what_was_changed(evaluated, file, change, failing):
 
 def test_imported_features_cannot_be_perturbed(evaluated):
     registry = (evaluated.folder / "leaderboard/registry.json").read_bytes()
-    for command in (["robustness", "weak"], ["explain", "weak"], ["robustness", "selector"]):
+    procedures = ["robustness", "selector"], ["robustness", "ensemble"]
+    for command in (["robustness", "weak"], ["explain", "weak"], *procedures):
         assert "has imported features" in evaluated.bench(*command, status=2).stderr
     assert (evaluated.folder / "leaderboard/registry.json").read_bytes() == registry
     error = evaluated.bench(
@@ -153,6 +155,23 @@ def test_the_selectors_robustness_comes_from_its_choices(stained):
     assert {row["perturbation"]: row["value"] for row in rows}["dab-removed"] < 0.3
 
 
+def test_the_ensembles_robustness_and_focus_come_from_its_members(stained):
+    rows = {row["perturbation"]: row for row in stained.rows("robustness", "ensemble", *BRIER)}
+    members = pl.DataFrame(stained.query("FROM selections WHERE procedure = 'ensemble'"))
+    assert members["name"].n_unique() > 1
+    means, labels = {}, {}
+    for _, repeat, fold, name, weight in members.rows():
+        table = read_frame(stained.folder / f"leaderboard/robustness/{name}.parquet")
+        for row in table.filter(repeat=repeat, fold=fold, perturbation="dab-removed").to_dicts():
+            key = repeat, row["sample"]
+            means[key] = means.get(key, 0) + weight * np.array(row["probabilities"])
+            labels[key] = np.eye(3)[row["label"]]
+    brier = np.mean([((means[key] - labels[key]) ** 2).sum() for key in means])
+    assert rows["dab-removed"]["value"] == pytest.approx(brier)
+    agreement, *_ = stained.rows("robustness", "ensemble", "--section", "focus")
+    assert agreement["pairs"] == 9 and agreement["value"] > 0.5
+
+
 def test_focus_pairs_equal_a_loop_over_them(stained):
     table = read_frame(stained.folder / "leaderboard/predictions/whole/focus_predictions.parquet")
     scored = stained.query("FROM predictions WHERE name = 'whole'")
@@ -186,7 +205,8 @@ def test_explain_draws_every_scored_field(stained, name):
 
 def test_explain_needs_one_model_with_tiles(stained):
     assert "no tiles to map" in stained.bench("explain", "whole", status=2).stderr
-    assert "no one map" in stained.bench("explain", "selector", status=2).stderr
+    for name in ("selector", "ensemble"):
+        assert "no one map" in stained.bench("explain", name, status=2).stderr
 
 
 def test_verify_covers_the_analyses(stained):

@@ -15,6 +15,8 @@ KEPT = [
     "dvc.lock",
 ]
 
+CHOSEN = "FROM selections WHERE procedure = 'selector'"
+
 
 def state(shell):
     return [(shell.folder / name).read_bytes() for name in KEPT]
@@ -35,16 +37,20 @@ def test_a_new_head_reruns_one_evaluation_and_the_board(evaluated):
 
 
 def test_withdrawing_or_editing_leaves_earlier_results_in_the_choice(evaluated):
-    selector = evaluated.board()["selector"]
+    before = evaluated.board()
+    selector = before["selector"]
     evaluated.bench("withdraw", "strong")
-    assert evaluated.board() == {"selector": selector, "weak": evaluated.board()["weak"]}
-    assert {row["name"] for row in evaluated.query("FROM selections")} == {"strong"}
+    assert evaluated.board() == {name: row for name, row in before.items() if name != "strong"}
+    assert {row["name"] for row in evaluated.query(CHOSEN)} == {"strong"}
 
     evaluated.bench("submit", evaluated.candidate("strong", features="weak", head="coral"))
     board = evaluated.board()
-    assert set(board) == {"selector", "strong", "weak"}
+    assert set(board) == {"selector", "ensemble", "strong", "weak"}
     assert board["strong"]["value"] < 0.5 < selector["value"] == board["selector"]["value"]
-    assert {row["name"] for row in evaluated.query("FROM selections")} == {"strong@1"}
+    assert {row["name"] for row in evaluated.query(CHOSEN)} == {"strong@1"}
+    assert board["ensemble"]["value"] > 0.8
+    assert not board["strong"]["tied_with_best"] and board["weak"]["rank_high"] == 3
+    assert "Ranks count 3 candidates, including 1 replaced" in evaluated.bench("leaderboard").stdout
 
     evaluated.bench("withdraw", "strong@1", "--purge")
     assert evaluated.board()["selector"]["value"] < 0.5
@@ -61,7 +67,7 @@ def test_a_failed_submit_leaves_the_registry_and_the_board(evaluated):
     assert "s.09.npy" in error and "not finite" in error and "s.71.npy" in error
     assert_untouched(evaluated, before)
     evaluated.repro()
-    assert set(evaluated.board()) == {"selector", "strong", "weak"}
+    assert set(evaluated.board()) == {"selector", "ensemble", "strong", "weak"}
 
 
 def test_wrong_candidates_are_all_refused_before_any_work(evaluated):
@@ -103,7 +109,7 @@ def test_two_submits_at_once_take_turns(evaluated):
     files = [evaluated.candidate(head, head=head) for head in ("coral", "corn")]
     for process in [evaluated.start("bench", "submit", file) for file in files]:
         assert process.communicate() and process.returncode == 0
-    assert set(evaluated.board()) == {"selector", "strong", "weak", "coral", "corn"}
+    assert set(evaluated.board()) == {"selector", "ensemble", "strong", "weak", "coral", "corn"}
 
 
 def test_a_killed_submit_is_not_undone_over_a_newer_registry(evaluated):

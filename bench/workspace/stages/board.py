@@ -40,13 +40,14 @@ def run(workspace: Workspace) -> None:
 def procedure_tables(workspace: Workspace, procedures: list[Entrant]) -> dict[Path, pl.DataFrame]:
     if not procedures:
         return {}
+    columns = procedures[0].predictions.columns
     return {
         workspace.procedure_predictions: pl.concat(
-            each.predictions.with_columns(name=pl.lit(each.name)) for each in procedures
+            each.predictions.select(columns).with_columns(name=pl.lit(each.name))
+            for each in procedures
         ),
         workspace.selections: pl.concat(
-            each.choices.select("repeat", "fold", procedure=pl.lit(each.name), name="choice")
-            for each in procedures
+            each.members.with_columns(procedure=pl.lit(each.name)) for each in procedures
         ),
     }
 
