@@ -79,7 +79,8 @@ def _inner(candidate: StoredCandidate) -> pl.DataFrame:
 
 def _aligned(tables: Iterator[tuple[str, pl.DataFrame]]) -> tuple[pl.DataFrame, list[np.ndarray]]:
     """What was predicted, which must be the same in every table, and each one's probabilities."""
-    places, probabilities = pl.DataFrame(), []
+    places = pl.DataFrame()
+    probabilities: list[np.ndarray] = []
     for name, table in tables:
         table = table.sort(*_KEY, *{"perturbation"} & set(table.columns))
         own = table.drop(_OUTPUTS, strict=False)

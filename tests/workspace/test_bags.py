@@ -70,6 +70,7 @@ def test_resnet18_is_fine_tuned_and_is_untrained_only_when_asked(tmp_path):
     said = shell.bench("submit", "tuned.yaml", "random.yaml").stderr
     assert "fine-tuning 6 times will take an estimated" in said
     flagged = {name: "random weights" in str(row["flags"]) for name, row in shell.board().items()}
-    assert flagged == {"selector": False, "ensemble": False, "tuned": False, "untrained": True}
+    used = bool(shell.query("FROM selections WHERE name = 'untrained'"))
+    assert flagged == {"selector": False, "ensemble": used, "tuned": False, "untrained": True}
     assert len(shell.query("FROM predictions WHERE name = 'tuned'")) == 12
     shell.bench("verify")
