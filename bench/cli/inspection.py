@@ -27,24 +27,38 @@ def audit(
     column: Annotated[list[str] | None, Option(help="A column's header: split=Set.")] = None,
     root: Annotated[Path | None, Option(help="The images' folder. Default: the table's.")] = None,
     images: Annotated[bool, Option(help="Compare the images in the `path` column.")] = True,
+    sheet: Annotated[Path | None, Option(help="A folder for pictures of near-duplicates.")] = None,
+    permutations: Annotated[
+        int | None, Option(min=0, max=100_000, help="Refit on this many permuted labels.")
+    ] = None,
+    inflation: Annotated[bool, Option("--inflation", help="Refit on a split by image.")] = False,
+    candidate: Annotated[list[str] | None, Option(help="Refit these alone. Default: all.")] = None,
     format: FormatOption = Format.table,
 ) -> None:
     """Check the stored splits, or anyone's, for leakage. The exit status is 1 if a check fails."""
     if more_splits and not splits:
         raise SettingsError(f"{more_splits[0]}: put --table or --splits before it.")
+    refit = inflation or permutations is not None
+    if (refit and table) or (candidate and not refit):
+        raise SettingsError(
+            "--permutations and --inflation need a workspace; --candidate, one of them."
+        )
     if table:
         from bench.splits.table_audit import COLUMNS, audit_table
 
         # An option takes one value, so the rest of `--splits a b c` arrive as arguments.
         files, folder = [*(splits or []), *(more_splits or [])], root or table.parent
         headers = column_headers(column, COLUMNS)
-        _print_checks(audit_table(table, files, headers, folder if images else None), format)
-    elif splits or column or root or not images:
+        _print_checks(audit_table(table, files, headers, folder if images else None, sheet), format)
+    elif splits or column or root or sheet or not images:
         raise SettingsError("These options go with --table. A workspace has protocol.splits.")
     else:
-        from bench.workspace.stages.splits import audit_stored
+        from bench.workspace.auditing import audit_workspace
+        from bench.workspace.control_checks import request_controls
 
-        _report(audit_stored, format)
+        if refit:
+            request_controls(open_workspace(), permutations, candidate or [])
+        _report(audit_workspace, format)
 
 
 def verify(format: FormatOption = Format.table) -> None:
@@ -55,7 +69,7 @@ def verify(format: FormatOption = Format.table) -> None:
 
 
 def query(sql: str, format: FormatOption = Format.table) -> None:
-    """Run read-only SQL over manifest, splits, predictions, inner_scores and selections."""
+    """Run read-only SQL over the views: manifest, splits, predictions and more."""
     from bench.workspace import views
 
     workspace = open_workspace()

@@ -31,5 +31,4 @@ def has_mpp(row: Row) -> bool:
 
 def has_slides(samples: pl.DataFrame) -> bool:
     """A folder of tiles counts, since it stands for a slide."""
-    # A manifest from before slides has no such column, until the next `dvc repro`.
-    return "kind" in samples.columns and samples["kind"].is_in([SLIDE, FOLDER]).any()
+    return samples["kind"].is_in([SLIDE, FOLDER]).any()

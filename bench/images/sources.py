@@ -3,6 +3,7 @@
 import os
 import re
 import struct
+import warnings
 from collections.abc import Collection
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -74,7 +75,8 @@ def _tiff_header(file: BinaryIO) -> Header:
     start = file.read(16)
     tags = ImageFileDirectory_v2(start if start[2] == 43 else start[:8])  # 43 is BigTIFF
     file.seek(tags.next)
-    tags.load(file)
+    with warnings.catch_warnings(action="ignore"):  # a damaged file is reported when it is read
+        tags.load(file)
     return Header(tags[_WIDTH] * tags[_HEIGHT], _TILE_WIDTH in tags)
 
 

@@ -40,6 +40,7 @@ class Cohort(Settings):
     bands: dict[str, str] = {}
     columns: dict[str, str] = {}
     ignore_labels: list[str] = []
+    sources: list[str] = []  # the collections or hospitals that its slides come from
     numbered_per_patient: list[Literal["lesion", "field"]] = []
     near_duplicates: Literal["join", "report"] = "join"
     not_copies: list[tuple[str, str]] = []
@@ -80,7 +81,7 @@ class Cohort(Settings):
             raise ValueError(f"the recipe {not_one_of(recipe, RECIPE_DEFAULTS)}")
         return RECIPE_DEFAULTS.get(recipe, {}) | given
 
-    @field_validator("classes", "ignore_labels", "numbered_per_patient", mode="before")
+    @field_validator("classes", "ignore_labels", "sources", "numbered_per_patient", mode="before")
     @classmethod
     def _split_commas(cls, given: Any) -> Any:
         return [name.strip() for name in given.split(",")] if isinstance(given, str) else given

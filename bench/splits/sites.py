@@ -1,6 +1,7 @@
 """Site names, and the groups of sites that are held out together."""
 
 import re
+import unicodedata
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from bench.cohort.manifest import NOT_GIVEN
-from bench.cohort.relations import relation_keys
+from bench.cohort.relations import patient_key, relation_keys
 from bench.spec.text import fold
 from bench.stats.arrays import Integers
 
@@ -16,17 +17,23 @@ _NO_SITE = re.compile(r"\W*|#[a-z/0]+[!?]|unknown|missing")
 
 
 def site_names(samples: pl.DataFrame) -> pl.Series:
-    """One spelling for names that differ only in case or spaces; null where there is no site.
+    """One spelling for names that differ only in form; null where there is no site.
 
     `NA` counts as none: taken as a site, it would let its samples' real sites cross.
     """
     spelling: dict[str, str] = {}
     names = {}
     for given in sorted(set(samples["site"].drop_nulls())):
-        key = fold(given).replace(" ", "")
-        if key not in NOT_GIVEN and not _NO_SITE.fullmatch(key):
+        key = _site_key(given)
+        if key not in NOT_GIVEN and not _NO_SITE.fullmatch(fold(given)):
             names[given] = spelling.setdefault(key, " ".join(given.split()))
     return pl.Series("site", [names.get(given) for given in samples["site"]], pl.String)
+
+
+def _site_key(name: str) -> str:
+    """Without case, accents, punctuation or leading zeros. Keeping two sites together is safe."""
+    plain = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    return re.sub(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", patient_key(plain))
 
 
 def linked_sites(samples: pl.DataFrame) -> Integers:

@@ -24,7 +24,11 @@ _CANNOT_VOUCH = "so the audit cannot vouch for the split"
 
 
 def audit_table(
-    path: Path, files: Sequence[Path], headers: dict[str, str], root: Path | None
+    path: Path,
+    files: Sequence[Path],
+    headers: dict[str, str],
+    root: Path | None,
+    sheet: Path | None = None,
 ) -> list[Check]:
     """`headers` maps our names to the table's. With no `root`, images are not read."""
     column = headers.get("split")
@@ -65,7 +69,7 @@ def audit_table(
             for each in ("sample", "lesion", "field")
             if each in titles
         ),
-        *_image_checks(used, splits, root),
+        *_image_checks(used, splits, root, sheet),
         *site_checks(used.with_columns(component="patient"), ordered=False),
     ]
 
@@ -116,15 +120,18 @@ def _patient_checks(samples: pl.DataFrame, splits: list[Published], given: bool)
     ]
 
 
-def _image_checks(samples: pl.DataFrame, splits: list[Published], root: Path | None) -> list[Check]:
+def _image_checks(
+    samples: pl.DataFrame, splits: list[Published], root: Path | None, sheet: Path | None
+) -> list[Check]:
     paths = samples["path"].drop_nulls().unique(maintain_order=True).to_list()
     if not paths:
         return [Check("pixels", "pass", 0, "nothing to check: the table has no `path` column")]
     if root is None:
         return [Check("pixels", "warn", len(paths), "the images were not compared (--no-images)")]
-    from bench.splits.image_copies import find_copies
+    from bench.splits.image_copies import find_identical, find_similar
 
-    groups, unreadable = find_copies([root / path.replace("\\", "/") for path in paths])
+    files = [root / path.replace("\\", "/") for path in paths]
+    groups, unreadable = find_identical(files)
     original = {paths[at]: paths[group[0]] for group in groups for at in group}
     number = {path: str(at) for at, path in enumerate(paths)}
     pixels = [number.get(original.get(path, path)) for path in samples["path"]]
@@ -135,10 +142,16 @@ def _image_checks(samples: pl.DataFrame, splits: list[Published], root: Path | N
     )
     if len(unreadable) == len(paths):
         return [images]
+    passed_over = {*unreadable, *(at for group in groups for at in group[1:])}
+    pairs, joined = find_similar(files, passed_over, sheet)
+    alike = [joined.get(int(at)) if at else None for at in pixels]
+    similar = [f"{paths[first]} ~ {paths[second]}" for first, second in pairs]
+    keys = {"pixels": pixels, "near_duplicate": alike}
+    keyed = samples.with_columns(pl.Series(name, each, pl.String) for name, each in keys.items())
     return [
         images,
-        crossings(
-            samples.with_columns(pixels=pl.Series(pixels, dtype=pl.String)), splits, "pixels"
-        ),
+        crossings(keyed, splits, "pixels"),
         verdict("duplicates", "warn", copies, "same pixels", "no two images are the same", True),
+        crossings(keyed, splits, "near_duplicate"),
+        verdict("similar_images", "warn", similar, "near-duplicates", "none were found", True),
     ]

@@ -35,7 +35,15 @@ def request_controls(workspace: Workspace, permutations: int | None, names: list
         register_and_run(workspace, registry, "board", *(f"{CONTROLS}@{slug}" for slug in slugs))
 
 
-class ControlChecks:
+def control_checks(workspace: Workspace) -> list[Check]:
+    """None while the results are missing or out of date."""
+    try:
+        return list(_ControlChecks(workspace, Standings(workspace)))
+    except BenchError:
+        return []
+
+
+class _ControlChecks:
     def __init__(self, workspace: Workspace, standings: Standings) -> None:
         self._workspace, self._standings = workspace, standings
         self._metric = standings.params.cohort.main_metric

@@ -12,6 +12,7 @@ STAGES = {
     "evaluate": 2,
     "board": 3,
     "sweep": 1,
+    "controls": 1,
     "perturbed": 1,
     "robustness": 1,
     "explain": 2,

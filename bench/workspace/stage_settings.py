@@ -7,7 +7,7 @@ from bench.spec.params import Params
 from bench.stats.catalogue import METRICS, metrics_for
 from bench.workspace.admission import head_problem
 from bench.workspace.methods import STAGES
-from bench.workspace.registry import Registry
+from bench.workspace.registry import CONTROLS, Registry
 
 
 def stage_settings(params: Params, registry: Registry) -> dict[str, dict[str, Any]]:
@@ -33,7 +33,11 @@ def stage_settings(params: Params, registry: Registry) -> dict[str, dict[str, An
             "seed": params.protocol.seed,
         }
         for analysis in each.analyses:
-            settings[f"{analysis}/{slug}"] = {"settings": params.robustness.model_dump()}
+            settings[f"{analysis}/{slug}"] = (
+                {"protocol": params.protocol.model_dump(), "permutations": registry.permutations}
+                if analysis == CONTROLS
+                else {"settings": params.robustness.model_dump()}
+            )
     for slug, sweep in registry.sweeps.items():
         heads = {variant["definition"]["head"] for variant in sweep["variants"]}
         unordered = cohort.nominal and sweep["response"] in set(METRICS) - set(metrics_for(True))
@@ -45,6 +49,7 @@ def stage_settings(params: Params, registry: Registry) -> dict[str, dict[str, An
         settings[f"sweep/{slug}"] = sweep | {
             "classes": len(cohort.classes),
             "metric": cohort.main_metric,
+            "holdout": params.protocol.holdout,
             "synthetic": cohort.synthetic,
             "seed": params.protocol.seed,
             "statistics": params.statistics.model_dump(exclude={"comparisons"}),

@@ -22,7 +22,7 @@ def submit(workspace: Workspace, files: list[Path], run: bool) -> list[str]:
         register_and_run(workspace, registry, *(["board"] if run else []))
     for slug, each in registry.candidates.items():
         if each.status == "replaced" and slug not in replaced:
-            say(f'The earlier version is now "{each.name}". The selector still chooses among it.')
+            say(f'The earlier version is now "{each.name}". The procedures still choose among it.')
     return [candidate.name for candidate in candidates]
 
 
@@ -46,6 +46,6 @@ def withdraw(workspace: Workspace, name: str, purge: bool, run: bool) -> None:
             if registry.candidates[slug].status == "active":
                 registry.candidates[slug].status = "withdrawn"
             registry.save(workspace)
-            say(f'Withdrew "{name}". Its row is hidden, and the selector still chooses among it.')
+            say(f'Withdrew "{name}". Its row is hidden, and the procedures still choose among it.')
         if run and workspace.board.exists() and not pipeline.reproduce(workspace, "board"):
             raise BenchError("That is recorded, but the board was not rebuilt; the cause is above.")

@@ -17,7 +17,9 @@ def run_sweep(workspace: Workspace, file: Path, asked: dict[str, Any], run: bool
     params = workspace.params()
     design = read_design(file, params.cohort, workspace, asked)
     protocol = params.protocol
-    by_default = protocol.outer_folds * protocol.inner_folds if protocol.scheme == "patient" else None
+    by_default = (
+        protocol.outer_folds * protocol.inner_folds if protocol.scheme == "patient" else None
+    )
     if by_default and (design.sweep.replicates or 0) > protocol.repeats * by_default:
         raise SettingsError(
             f"{file}: replicates: each takes an inner fold, and there are "

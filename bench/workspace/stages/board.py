@@ -22,7 +22,7 @@ def run(workspace: Workspace) -> None:
     standings = Standings(workspace)
     tables, procedures = build_tables(standings.candidates, standings.resampler, standings.params)
     facts = _facts(standings.params, standings.audited, read_json(workspace.audit)) | {
-        "sweeps": len(standings.registry.sweeps),
+        "sweeps": len(standings.registry.sweeps) + len(standings.registry.withdrawn_sweeps),
         "purged": len(standings.registry.purged),
         "sources": read_json(workspace.sources),
     }

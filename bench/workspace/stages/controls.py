@@ -34,13 +34,12 @@ def run(workspace: Workspace, slug: str) -> None:
     )
 
     def drawn(samples: pl.DataFrame, seed: int, repeats: int = protocol.repeats) -> Splits:
-        return draw_splits(
-            samples, classes, protocol.model_copy(update={"seed": seed, "repeats": repeats})
-        )
+        folds = protocol.model_dump(include={"outer_folds", "inner_folds"})
+        return draw_splits(samples, classes, Protocol(repeats=repeats, seed=seed, **folds))
 
     def redrawn(samples: pl.DataFrame, seed: int) -> Splits:
         """Folds that were not drawn from the labels stay as they are."""
-        if protocol.holdout == "site":
+        if protocol.scheme != "patient":
             return replace(audited.splits, roles=audited.splits.roles[:1])
         return drawn(samples, seed, repeats=1)
 

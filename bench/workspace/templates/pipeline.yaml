@@ -62,7 +62,7 @@ stages:
         - leaderboard/predictions/${key}
 
   board:
-    desc: Runs the selector and the bootstrap.
+    desc: Runs the procedures and the bootstrap.
     cmd: bench stage board
     deps:
       # DVC runs dependencies in this order, so unsplittable cohorts fail before any extraction.
@@ -93,6 +93,17 @@ stages:
         - store/inventory/sweep/${item}.json
       outs:
         - leaderboard/sweeps/${item}:
+            persist: true
+
+  controls:
+    foreach: ${stages.controls}
+    do:
+      cmd: bench stage controls ${key}
+      deps:
+        - leaderboard/predictions/${key}
+        - store/inventory/controls/${key}.json
+      outs:
+        - leaderboard/controls/${key}:
             persist: true
 
   # The stages below exist for the candidates given to `bench robustness` and `bench explain`.
