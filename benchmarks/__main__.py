@@ -21,6 +21,7 @@ BENCHMARKS = {
     "interval-coverage": "benchmarks.error_rates:interval_coverage",
     "rank-errors": "benchmarks.error_rates:rank_errors",
     "refitted-rates": "benchmarks.error_rates:refitted_rates",
+    "anova-errors": "benchmarks.anova_error_rates:error_rates",
     "mil": "benchmarks.mil:against_the_usual_loop",
     "k-top": "benchmarks.mil:k_top",
     "classic-bags": "benchmarks.mil:classic_bags",

@@ -1,6 +1,7 @@
 """How often the ANOVA finds effects that are absent, and effects that are planted."""
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -19,13 +20,13 @@ def simulated(random: np.random.Generator, effect: float) -> Analysis:
     return analyse(factors, response, Options("y"))
 
 
-if __name__ == "__main__":
+def error_rates() -> Iterator[str]:
     random = np.random.default_rng(0)
     for effect in (0, 0.5, 1):
         tables = [simulated(random, effect) for _ in range(TABLES)]
         raw = np.array([[row["p"] < 0.05 for row in table.anova[:3]] for table in tables])
         named = np.array([[verdict.matters for verdict in table.verdicts] for table in tables])
-        print(
+        yield (
             f"effect {effect}: p < 0.05 for a, b, c {raw.mean(0)}; "
             f"the sentence names them {named.mean(0)}, and any {named.any(1).mean()}"
         )

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bench.spec.procedures import SELECTOR
-from bench.spec.text import counted
+from bench.spec.text import counted, first_few
 from bench.stats.catalogue import METRICS
 
 FEW_PATIENTS = 50
@@ -115,6 +115,10 @@ def caveats(facts: dict[str, Any], entries: list[dict[str, Any]]) -> list[str]:
     if facts["purged"]:
         purged = counted(facts["purged"], "candidate")
         notes.append(f"Purged, so unranked and left out of the choice: {purged}.")
+    if facts["contaminated"]:
+        notes.append(
+            f"The encoder of {first_few(facts['contaminated'])} was trained on this cohort's source."
+        )
     if facts["sweeps"]:
         notes.append(
             f"{counted(facts['sweeps'], 'sweep')} saw these patients, so a candidate that was "

@@ -73,7 +73,7 @@ def _held(
     exact = relation in ("sample", "component")
     keys = samples[relation] if exact else relation_keys(samples, relation)
     named = samples.with_columns(key=pl.Series(keys, dtype=pl.String)).drop_nulls("key")
-    if relation == "pixels":
+    if relation in ("pixels", "near_duplicate"):
         shown = pl.col("sample").unique().sort().str.join(" = ")
     else:
         shown = pl.col(relation).min()

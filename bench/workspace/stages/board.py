@@ -10,8 +10,10 @@ from bench.board.entrants import Entrant
 from bench.cohort.relations import relation_keys
 from bench.compute.files import read_json, write_json
 from bench.evaluation.results import write_traced
+from bench.features.contamination import trained_on
 from bench.spec.params import Cohort, Params
 from bench.splits.sites import site_names
+from bench.workspace.feature_checks import sources_of
 from bench.workspace.layout import Workspace
 from bench.workspace.rollback import accept_killed
 from bench.workspace.stages.splits import Audited
@@ -23,6 +25,7 @@ def run(workspace: Workspace) -> None:
     tables, procedures = build_tables(standings.candidates, standings.resampler, standings.params)
     facts = _facts(standings.params, standings.audited, read_json(workspace.audit)) | {
         "sweeps": len(standings.registry.sweeps) + len(standings.registry.withdrawn_sweeps),
+        "contaminated": _contaminated(standings),
         "purged": len(standings.registry.purged),
         "sources": read_json(workspace.sources),
     }
@@ -74,6 +77,16 @@ def _facts(params: Params, audited: Audited, audit: dict[str, Any]) -> dict[str,
         "audit_warnings": [each["check"] for each in audit["checks"] if each["status"] == "warn"],
         "split_notes": audit["notes"],
     }
+
+
+def _contaminated(standings: Standings) -> list[str]:
+    """The candidates whose encoder is known to have been trained on the cohort's source."""
+    sources = sources_of(standings.audited.samples, standings.params)
+    return [
+        standings.registry.candidates[slug].name
+        for slug, run in standings.runs.items()
+        if any(trained_on(run.stores()[0].record().get("encoder"), each) for each in sources)
+    ]
 
 
 def _title(cohort: Cohort) -> str:

@@ -38,5 +38,11 @@ def run(workspace: Workspace) -> None:
             f"Warning: read as fields, perhaps not at the slides' scale: {first_few(fields)}. "
             "Give each its µm/px in the table's `mpp` column."
         )
+    scales = manifest.filter(kind=FIELD)["mpp"].drop_nulls().to_numpy()
+    if len(scales) and scales.max() > 1.1 * scales.min():
+        say(
+            f"Warning: the fields range from {scales.min():g} to {scales.max():g} µm/px, and are "
+            "read as they are. For one scale, use `view: {name: tiles, mpp: 0.5}`."
+        )
     if cohort.caveat:
         say(cohort.caveat)
