@@ -44,14 +44,15 @@ def selection_gap(rows: list[dict[str, Any]], metric: str) -> list[str]:
     if selector is None or best is None:
         return []
     gap = round(best - selector, 3)
+    top = metric if any(row["rank"] == 1 for row in rows) else f"{metric} still shown"
     if gap == 0:
-        return [f"The best fixed {metric} equals the selector's."]
+        return [f"The best fixed {top} equals the selector's."]
     if METRICS[metric].lower_is_better:
         verb = "beats" if gap < 0 else "trails"
     else:
         verb = "exceeds" if gap > 0 else "trails"
     return [
-        f"The best fixed {metric} {verb} the selector's by {abs(gap):.3f}. "
+        f"The best fixed {top} {verb} the selector's by {abs(gap):.3f}. "
         "Report a procedure, and name it before you see its score."
     ]
 
@@ -117,7 +118,7 @@ def caveats(facts: dict[str, Any], entries: list[dict[str, Any]]) -> list[str]:
         notes.append(f"Purged, so unranked and left out of the choice: {purged}.")
     if facts["contaminated"]:
         notes.append(
-            f"The encoder of {first_few(facts['contaminated'])} was trained on this cohort's source."
+            f"The encoder of {first_few(facts['contaminated'])} trained on this cohort's source."
         )
     if facts["sweeps"]:
         notes.append(

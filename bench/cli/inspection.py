@@ -57,7 +57,7 @@ def audit(
         from bench.workspace.control_checks import request_controls
 
         if refit:
-            request_controls(open_workspace(), permutations, candidate or [])
+            request_controls(open_workspace(), permutations, inflation, candidate or [])
         _report(audit_workspace, format)
 
 

@@ -9,7 +9,7 @@ from typer import Argument
 from bench.spec.errors import BenchError, SettingsError, not_one_of
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import STAGES
-from bench.workspace.registry import Registry
+from bench.workspace.registry import CONTROLS, Registry
 from bench.workspace.rollback import SUBMITTING
 
 
@@ -28,7 +28,7 @@ def stage(
         blocked = [
             f'"{each.name}"'
             for own, each in registry.candidates.items()
-            if name != "sweep" and slug in (each.features if of_features else [own])
+            if name not in ("sweep", CONTROLS) and slug in (each.features if of_features else [own])
         ] + [
             f'"{each["name"]}"'
             for own, each in registry.sweeps.items()

@@ -49,9 +49,8 @@ class Controls:
         if not learner.candidate.trains_on_tiles:
             self._bags = list(pooled(self._bags, learner.candidate.pooling.name).numpy()[:, None])
 
-    def by_image(self, draw: Draw) -> pl.DataFrame:
-        """As if no two samples were related."""
-        splits = draw(self._scored.with_columns(component="sample"), self._seed)
+    def under(self, splits: Splits) -> pl.DataFrame:
+        """With the true labels, under splits that no audit has seen."""
         return self._evaluate(
             self._bags, self._samples[: self._used], replace(splits, hosts=self._hosts)
         )

@@ -71,6 +71,17 @@ class Ids:
     def all_among(self, given: Iterable[str]) -> bool:
         return self._samples <= {s for each in set(given) for s in self._ways[0].samples_of(each)}
 
+    def way_to_read(self, given: set[str], of_patients: bool | None) -> Way | None:
+        """None if they could be patients' ids too, which would cover more, and no header tells."""
+        known, way = self.fit(given)
+        patients = self._ways[1]
+        if way != self._ways[0] or sum(bool(patients.samples_of(each)) for each in given) < known:
+            return way
+        if of_patients is not None:
+            return patients if of_patients else way
+        covered = [{s for each in given for s in one.samples_of(each)} for one in (way, patients)]
+        return None if len(covered[1]) > len(covered[0]) else way
+
     def fit(self, given: Iterable[str]) -> tuple[int, Way]:
         """How many of the ids are known, and the way to read them all.
 

@@ -45,8 +45,10 @@ def splits_in_columns(table: Table, ids: dict[int, str], column: str | None) -> 
     roles, folds = table.place(column or "split"), table.place("fold")
     if roles is not None and folds is not None and roles != folds:
         by_fold: dict[str, dict[int, str]] = {}
+        repeats = table.place("repeat")
         for number, row in table.rows.items():
-            by_fold.setdefault(row[folds], {})[number] = ids[number]
+            name = row[folds] if repeats is None else f"{row[folds]} of repeat {row[repeats]}"
+            by_fold.setdefault(name, {})[number] = ids[number]
         # A long table lists the samples again for each fold.
         if sum(len(set(each.values())) for each in by_fold.values()) >= 2 * len(set(ids.values())):
             return {
@@ -73,6 +75,8 @@ def _in_column(table: Table, place: int, ids: dict[int, str]) -> dict[str, Membe
         cell = fold(table.rows[number][place])
         if cell in ROLE_OF:
             parts[number] = ROLE_OF[cell]
+        elif cell in ("-1", "-1.0"):  # in no fold, by a common convention
+            parts[number] = "test"
         elif numbered := _FOLD_NUMBER.fullmatch(cell):
             parts[number] = str(int(numbered[1]))
         elif cell and cell not in NOT_GIVEN:

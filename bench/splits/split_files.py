@@ -21,13 +21,18 @@ from bench.splits.published import (
 )
 
 ROWS_TO_JUDGE = 200  # enough to tell which column holds the ids
+_COUNTERS = ("", "#", "n", "no", "no.", "nr", "row", "idx", "index", "unnamed:0")
 _YES_NO = YES_NO | {"": False}
 
 
 def read_splits(
-    files: Sequence[Path], ids: Ids, column: str | None, id_headers: Sequence[str]
+    files: Sequence[Path],
+    ids: Ids,
+    column: str | None,
+    id_headers: Sequence[str],
+    patient_header: str,
 ) -> list[Published]:
-    """`id_headers` are the cohort's own, which a split file may share."""
+    """The headers are the cohort's own, which a split file may share."""
     splits: list[tuple[str, Members]] = []
     sets: dict[tuple[Path, str], list[tuple[str, Path]]] = {}
     for file in files:
@@ -42,17 +47,30 @@ def read_splits(
             splits += [
                 (f"{shown}, {name}" if name else shown, each) for name, each in found.items()
             ]
+    by_role = [pair for each in sets.values() for pair in each]
+    if len(dict(by_role)) == len(by_role) > 0:  # as train_70, val_10 and test_20
+        sets = {(Path(), ""): by_role}
     # One test file may serve several pairs of training and validation files.
     alone = [key for key, each in sets.items() if [role for role, _ in each] == ["test"]]
     shared = sets.pop(alone[0]) if len(alone) == 1 < len(sets) else []
     if shared and any(role == "test" for each in sets.values() for role, _ in each):
         raise SettingsError(f"{shared[0][1]}: the other files have their own test sets. Drop it.")
     for own in sets.values():
-        listed = [(role, each) for role, file in own + shared for each in _listed(file, ids)]
-        splits.append(
-            (" + ".join(_shown(file, files) for _, file in own + shared), grouped(listed))
-        )
-    return [_resolved(name, members, ids) for name, members in splits]
+        name = " + ".join(_shown(file, files) for _, file in own + shared)
+        if "train" not in dict(own) and len(sets) > 1:
+            raise SettingsError(
+                f"{name}: no training file goes with this. Give the files of one split the same "
+                "name but for the role, as fold1_train and fold1_val."
+            )
+        listed = [
+            (role, each) for role, file in own + shared for each in _listed(file, ids, id_headers)
+        ]
+        splits.append((name, grouped(listed)))
+    headers = {header_key(cell) for cells in grids(files[0]) for row in cells[:5] for cell in row}
+    of_patients = True if header_key(patient_header) in headers else None
+    if headers & set(map(header_key, id_headers)):
+        of_patients = False
+    return [_resolved(name, members, ids, of_patients) for name, members in splits]
 
 
 def _shown(file: Path, files: Sequence[Path]) -> str:
@@ -60,9 +78,14 @@ def _shown(file: Path, files: Sequence[Path]) -> str:
     return file.name if len(rivals) == 1 else f"{file.parent.name}/{file.name}"
 
 
-def _resolved(name: str, members: Members, ids: Ids) -> Published:
+def _resolved(name: str, members: Members, ids: Ids, of_patients: bool | None) -> Published:
     listed = {each for role in members for each in members[role]}
-    _, way = ids.fit(listed)
+    way = ids.way_to_read(listed, of_patients)
+    if way is None:
+        raise SettingsError(
+            f"{name}: its ids could be those of samples or of patients. Give their column the "
+            "header that the table gives it."
+        )
     found = {each: way.samples_of(each) for each in listed}
     samples = {
         role: sorted({sample for each in members[role] for sample in found[each]})
@@ -115,31 +138,48 @@ def _id_column(
 ) -> dict[int, str]:
     top = list(table.rows.values())[:ROWS_TO_JUDGE]
     named = [at for title in id_headers if (at := table.place(title)) is not None]
-    known = {at: ids.fit(row[at] for row in top)[0] for at in places}
-    # A column without a header may be pandas' row numbers, which would pass for numeric ids.
-    best = max(places, key=lambda at: (bool(known[at] and table.header[at]), known[at]))
-    cells = table.column(named[0] if named else best)
+    columns = [[table.header[at], *(row[at] for row in top)] for at in places]
+    cells = table.column(named[0] if named else places[_likeliest(columns, ids, table.name)])
     if empty := [number for number, cell in cells.items() if not cell]:
         raise BenchError(f"{table.name}, {rows_named(empty)}: the id is empty. Fill it in.")
     return cells
 
 
-def _listed(file: Path, ids: Ids) -> list[str]:
-    """The column with the most known ids. Cells above the first id are headers or titles."""
+def _likeliest(columns: list[list[str]], ids: Ids, name: str) -> int:
+    """Which of these columns, each with any header on top, holds the ids."""
+    fits = [ids.fit(cells) for cells in columns]
+
+    def likeness(at: int) -> tuple[bool, int, int]:
+        header, *cells = columns[at]
+        # Row numbers would pass for numeric ids.
+        counts_rows = header_key(header) in _COUNTERS and "".join(cells).isdigit()
+        # Under the wrong separator a whole line would pass for a name that starts with an id.
+        return bool(fits[at][0]) and not counts_rows, fits[at][0], -sum(map(len, cells))
+
+    best = max(range(len(columns)), key=likeness)
+    known, way = fits[best]
+    for at, (count, other) in enumerate(fits):
+        if at != best and other == way and likeness(at)[0] and count >= 0.9 * known:
+            rows = zip(columns[best], columns[at], strict=False)
+            readings = [(way.samples_of(ours), way.samples_of(theirs)) for ours, theirs in rows]
+            if any(ours and theirs and ours != theirs for ours, theirs in readings):
+                raise SettingsError(
+                    f'{name}: both "{columns[best][0]}" and "{columns[at][0]}" could hold the ids. '
+                    "Give the right one the header that the table gives it, or remove the other."
+                )
+    return best
+
+
+def _listed(file: Path, ids: Ids, id_headers: Sequence[str]) -> list[str]:
+    """The column of ids. Cells above the first id are headers or titles."""
     columns = [
         [row[at].strip() if at < len(row) else "" for row in cells]
         for cells in grids(file)
         for at in range(max(map(len, cells[:ROWS_TO_JUDGE]), default=0))
-    ]
-
-    def likeness(cells: list[str]) -> tuple[bool, int, int]:
-        top = cells[:ROWS_TO_JUDGE]
-        row_numbers = top[0] == "" and all(cell.isdigit() for cell in top[1:])
-        known = ids.fit(top)[0]
-        # Under the wrong separator a whole line would pass for a name that starts with an id.
-        return bool(known) and not row_numbers, known, -sum(map(len, top))
-
-    cells = list(filter(None, max(columns, key=likeness, default=[])))
+    ] or [[""]]
+    named = [each for each in columns if header_key(each[0]) in map(header_key, id_headers)]
+    tops = [each[:ROWS_TO_JUDGE] for each in columns]
+    cells = list(filter(None, named[0] if named else columns[_likeliest(tops, ids, file.name)]))
     known, way = ids.fit(cells[:ROWS_TO_JUDGE])
     if not known:
         raise BenchError(f"{file}: no column holds ids that the table has. Check its id column.")

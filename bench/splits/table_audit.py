@@ -41,7 +41,7 @@ def audit_table(
     if files:
         ids = Ids(samples.select("sample", "path", "patient").rows())
         id_headers = [titles[name] for name in ("sample", "path") if name in titles]
-        splits = read_splits(files, ids, column, id_headers)
+        splits = read_splits(files, ids, column, id_headers, titles["patient"])
     else:
         found = splits_in_columns(table, dict(samples.select("row", "sample").rows()), column)
         splits = [
@@ -50,6 +50,8 @@ def audit_table(
             )
             for name, members in found.items()
         ]
+    if not splits and (sites := _site_checks(samples)):
+        return [Check("splits", "fail", 0, f"the table holds no split, {_CANNOT_VOUCH}"), *sites]
     if not splits:
         raise SettingsError(
             f"{path}: there is no column split, fold or fold_0 among {', '.join(table.header)}. "
@@ -70,8 +72,12 @@ def audit_table(
             if each in titles
         ),
         *_image_checks(used, splits, root, sheet),
-        *site_checks(used.with_columns(component="patient"), ordered=False),
+        *_site_checks(used),
     ]
+
+
+def _site_checks(samples: pl.DataFrame) -> list[Check]:
+    return site_checks(samples.with_columns(component="patient"), ordered=False)
 
 
 def _open(path: Path, named: dict[str, str]) -> Table:

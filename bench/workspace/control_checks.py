@@ -16,17 +16,21 @@ from bench.stats.arrays import Floats
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import CONTROLS, Registry
 from bench.workspace.rollback import register_and_run, sole_writer
-from bench.workspace.stages.controls import BY_IMAGE, PERMUTED, stored_control
+from bench.workspace.stages.controls import BY_IMAGE, BY_PATIENT, PERMUTED, stored_control
 from bench.workspace.standings import Standings
 
 
-def request_controls(workspace: Workspace, permutations: int | None, names: list[str]) -> None:
-    """Makes them stages of these candidates, or of every one, and of no other."""
+def request_controls(
+    workspace: Workspace, permutations: int | None, inflation: bool, names: list[str]
+) -> None:
+    """Makes them stages of these candidates, or of every one. With neither, it ends them."""
     with sole_writer(workspace):
         registry = Registry.load(workspace)
         slugs = [registry.find(name) for name in names] or list(registry.candidates)
         if not slugs:
             raise BenchError("There are no candidates yet. Add one with `bench submit FILE`.")
+        if not (permutations or inflation):
+            slugs = []
         for slug, each in registry.candidates.items():
             others = [name for name in each.analyses if name != CONTROLS]
             each.analyses = sorted(others + [CONTROLS] * (slug in slugs))
@@ -55,8 +59,10 @@ class _ControlChecks:
     def __iter__(self) -> Iterator[Check]:
         if self._honest:
             yield self._best_on_test()
-        if by_image := self._stored(BY_IMAGE):
-            yield self._image_split(by_image)
+        by_image, own = self._stored(BY_IMAGE), self._standings.params.protocol.scheme == "patient"
+        by_patient = {s: self._honest[s] for s in by_image} if own else self._stored(BY_PATIENT)
+        if by_image and by_patient:
+            yield self._image_split(by_image, self._scores(by_patient).mean())
         if self._standings.registry.permutations and (permuted := self._stored(PERMUTED)):
             yield self._permutation(permuted)
 
@@ -69,13 +75,13 @@ class _ControlChecks:
         )
         return Check("inflation_best_on_test", "pass", len(self._honest), detail)
 
-    def _image_split(self, tables: dict[str, pl.DataFrame]) -> Check:
-        honest = self._scores({slug: self._honest[slug] for slug in tables}).mean()
+    def _image_split(self, tables: dict[str, pl.DataFrame], honest: float) -> Check:
         leaky = self._scores(tables).mean()
         both = max(self._scores({slug: table}).mean() for slug, table in tables.items())
         detail = (
             f"a split by image would give the selector {self._metric} {leaky:.3f}, against "
-            f"{honest:.3f} ({leaky - honest:+.3f}); with the best picked on test too, {both:.3f}"
+            f"{honest:.3f} by patient ({leaky - honest:+.3f}); with the best picked on test too, "
+            f"{both:.3f}"
         )
         return Check("inflation_image_split", "pass", len(tables), detail + self._coverage(tables))
 

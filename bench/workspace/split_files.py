@@ -37,4 +37,5 @@ def published_splits(workspace: Workspace, params: Params, rows: list[Row]) -> l
             return told["published"]
     ids = Ids([(row.sample, row.path, row.patient) for row in rows if row.sample])
     headers = [params.cohort.columns.get(name, name) for name in ("sample", "path")]
-    return [each._asdict() for each in read_splits(files, ids, asked["column"], headers)]
+    patient = params.cohort.columns.get("patient", "patient")
+    return [each._asdict() for each in read_splits(files, ids, asked["column"], headers, patient)]

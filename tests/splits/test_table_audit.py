@@ -38,6 +38,10 @@ def failed(checks):
         },
         {"s.csv": "id;Split\n001;Training\n3;train\n5;train\n4;valid\n002;TEST\n"},
         {"s.csv": "id,fold,split\n001,0,train\n002,0,test\n001,1,train\n002,1,test\n"},
+        {"train_70.csv": "001\n3\n", "val_10.csv": "4\n", "test_20.csv": "002\n"},
+        {"s.csv": "idx,slide,split\n1,001,train\n2,3,train\n3,002,test\n4,4,test\n"},
+        {"train.csv": "index,slide\n1,001\n2,3\n", "test.csv": "index,slide\n3,002\n"},
+        {"s.csv": "id,fold\n001,0\n3,1\n002,-1\n"},
         {"train.txt": "001.svs\n3.svs\n", "Test.csv": "x,name\n0,slides/002.svs\n"},
         {"a_train.csv": "tile,y\n001_x0.png,9\n", "a_test.csv": "tile,y\n002_x0.png,9\n"},
     ],
@@ -136,3 +140,29 @@ def test_kirc_warns_about_site(tmp_path):
     headers = {"patient": "case_id", "site": "tissue_source_site", "label": "histological_grade"}
     checks = audited(tmp_path, table.write_csv(), **headers)
     assert checks["site_label"].status == "warn" and not failed(checks)
+
+
+def test_ids_that_could_be_read_two_ways_need_the_tables_header(tmp_path):
+    table = "sample,patient\n" + "".join(f"{n + 1},{n % 4 + 1}\n" for n in range(12))
+    rows = "1,train\n2,train\n3,train\n4,test\n"
+    assert (
+        "9 train, 3 test"
+        in audited(tmp_path, table, {"s.csv": "patient,split\n" + rows})["splits"].detail
+    )
+    with pytest.raises(BenchError, match="samples or of patients"):
+        audited(tmp_path, table, {"s.csv": "id,split\n" + rows})
+    with pytest.raises(BenchError, match="could hold the ids"):
+        audited(tmp_path, table, {"s.csv": "a,b,split\n5,7,train\n6,8,test\n"})
+
+
+def test_repeats_of_a_long_table_are_splits_of_their_own(tmp_path):
+    rows = [
+        f"{n},p{n},{repeat},{fold},{'test' if (n >> repeat) % 2 == fold else 'train'}"
+        for n, repeat, fold in np.ndindex(4, 2, 2)
+    ]
+    assert not failed(audited(tmp_path, "\n".join(["sample,patient,repeat,fold,split", *rows])))
+
+
+def test_training_meets_validation_whatever_else_their_files_are_called(tmp_path):
+    files = {"train_labels.csv": "001\n", "val_set.csv": "002\n", "test.csv": "4\n"}
+    assert failed(audited(tmp_path, TABLE, files)) == {"patient"}

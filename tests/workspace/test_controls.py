@@ -51,3 +51,8 @@ def test_features_that_name_the_patient_and_the_site_are_exposed(tmp_path):
     assert leaky > 0.9 and abs(honest) < 0.3 and "permutation" not in checks
     assert [checks[n]["status"] for n in ("site_from_features", "contamination")] == ["warn"] * 2
     assert checks["site_label"]["status"] == "pass"
+
+    shell.edit("params.yaml", "holdout: patient", "holdout: site")
+    by_patient = numbers(audit(shell, "--permutations", "3")["inflation_image_split"])[1]
+    assert by_patient == honest  # and not the score with sites held out
+    assert "inflation_image_split" not in audit(shell, "--permutations", "0")

@@ -20,7 +20,7 @@ from bench.workspace.methods import METHODS
 from bench.workspace.runs import Run
 from bench.workspace.stages.splits import load_audited
 
-BY_IMAGE, PERMUTED = "by_image.parquet", "permuted.parquet"
+BY_IMAGE, BY_PATIENT, PERMUTED = "by_image.parquet", "by_patient.parquet", "permuted.parquet"
 
 
 def run(workspace: Workspace, slug: str) -> None:
@@ -44,8 +44,19 @@ def run(workspace: Workspace, slug: str) -> None:
         return drawn(samples, seed, repeats=1)
 
     folder, note = workspace.controls / slug, {"inputs": _inputs(job)}
-    if stored_control(workspace, job, BY_IMAGE) is None:
-        write_frame(folder / BY_IMAGE, controls.by_image(drawn), note)
+    folder.mkdir(parents=True, exist_ok=True)
+    # Against held-out sites or a published test set, a split by image would differ in more ways.
+    units = {BY_IMAGE: "sample"} | (
+        {} if protocol.scheme == "patient" else {BY_PATIENT: "component"}
+    )
+    for name, unit in units.items():
+        if stored_control(workspace, job, name) is None:
+            try:
+                splits = drawn(audited.samples.with_columns(component=unit), protocol.seed)
+            except BenchError:
+                say("Inflation is left out: a class is too rare for these numbers of folds.")
+                break
+            write_frame(folder / name, controls.under(splits), note)
     table = stored_control(workspace, job, PERMUTED)
     wanted = range(0 if table is None else table["repeat"].n_unique(), told["permutations"])
     if wanted:
