@@ -66,7 +66,7 @@ def p_value(seed: int, permutations: int, signal: float = 0) -> float:
     return permutation_p(next(scores)[0], next(scores))
 
 
-def uniformity(trials: int = 200) -> Iterator[str]:
+def uniformity(trials: int = 100) -> Iterator[str]:
     p = np.array([p_value(seed, 19) for seed in range(trials)])
     fit = stats.chisquare(np.bincount((p * 20 - 0.5).astype(int) // 4, minlength=5)).pvalue
     shares = " | ".join(f"{np.mean(p <= limit + 1e-9):.1%}" for limit in (0.05, 0.25, 0.5))

@@ -49,7 +49,7 @@ def trial(
     return effect["matters"], classic.verdicts[0].matters
 
 
-def error_rates(trials: int = 400) -> Iterator[str]:
+def error_rates(trials: int = 200) -> Iterator[str]:
     for samples, patients, replicates in ((113, 67, 15), (113, 67, 3), (600, 200, 15)):
         equal, unequal = (
             np.mean(

@@ -22,7 +22,7 @@ from bench.splits.folds import Partition, Splits
 from bench.splits.gate import with_partial_samples
 
 # Small linear fits cost mostly Python, so several permutations train together.
-ROWS_AT_ONCE = 2000
+ROWS_AT_ONCE = 1000
 
 # From scored samples, with their labels, to splits of them.
 Draw = Callable[[pl.DataFrame, int], Splits]
@@ -56,7 +56,7 @@ class Controls:
         )
 
     def permuted(self, numbers: range, draw: Draw) -> Iterator[pl.DataFrame]:
-        """`repeat` holds each permutation's number. `draw` gives one repeat."""
+        """`repeat` counts on from one permutation's repeats to the next one's."""
         groups = peers(self._samples)
         at_once = (
             1 if self._learner.candidate.trains_on_tiles else max(1, ROWS_AT_ONCE // self._used)
@@ -73,7 +73,7 @@ class Controls:
             bags = self._bags if len(parts) == 1 else [*self._bags] * len(parts)
             stacked = _Stacked(np.concatenate([each.roles for each in parts]), parts=parts)
             table = self._evaluate(bags, pl.concat(cohorts), stacked)
-            yield table.with_columns(pl.col("repeat") + numbers[start])
+            yield table.with_columns(pl.col("repeat") + numbers[start] * len(parts[0].roles))
 
     def _evaluate(self, bags: Bags, samples: pl.DataFrame, splits: Splits) -> pl.DataFrame:
         learner = self._learner
@@ -91,7 +91,7 @@ class Controls:
 
 @dataclass(frozen=True)
 class _Stacked(Splits):
-    """Each repeat splits its own copy of the cohort, and the copies lie end to end."""
+    """Each part splits its own copy of the cohort, and the copies lie end to end."""
 
     parts: Sequence[Splits] = ()
 

@@ -86,17 +86,14 @@ class _ControlChecks:
         return Check("inflation_image_split", "pass", len(tables), detail + self._coverage(tables))
 
     def _permutation(self, tables: dict[str, pl.DataFrame]) -> Check:
-        count = min(
-            self._standings.registry.permutations,
-            *(t["repeat"].n_unique() for t in tables.values()),
-        )
-        null = self._scores(
-            {slug: t.filter(pl.col("repeat") < count) for slug, t in tables.items()}
-        )
-        observed = self._scores({slug: self._honest[slug] for slug in tables})[0]
+        honest = self._scores({slug: self._honest[slug] for slug in tables})
+        done = min(table["repeat"].n_unique() for table in tables.values()) // len(honest)
+        count, observed = min(self._standings.registry.permutations, done), honest.mean()
+        wanted = {s: t.filter(pl.col("repeat") < count * len(honest)) for s, t in tables.items()}
+        null = self._scores(wanted).reshape(count, -1).mean(1)
         p, level = permutation_p(observed, null), self._standings.params.statistics.level
         detail = (
-            f"p = {p:.4f}: in the first repeat the selector has {self._metric} {observed:.3f}; "
+            f"p = {p:.4f}: the selector has {self._metric} {observed:.3f}; "
             f"refitted on {counted(count, 'permutation')}, it averages {np.nanmean(null):.3f} and "
             f"reaches at most {np.nanmax(null):.3f}"
         )

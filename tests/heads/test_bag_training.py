@@ -116,7 +116,7 @@ def test_bags_that_stream_give_the_same_fit_and_are_read_at_each_use(monkeypatch
     monkeypatch.setattr(tiles, "MOST_BYTES_KEPT", 0)
     from_disk = fit_of(chosen, COHORT._replace(bags=streamed))
     assert np.array_equal(from_disk.output.logits, in_memory.output.logits)
-    assert (kept.reads, streamed.reads) == (60, 60 + 3 * 40 + 20)
+    assert (kept.reads, streamed.reads) == (61, 61 + 3 * 40 + 20)
 
 
 def test_bag_size_draws_other_tiles_each_time_and_keeps_their_order():

@@ -22,6 +22,7 @@ def test_the_permutation_test_refits_resumes_and_stays_off_the_board(evaluated):
     )
     found = audit(evaluated, "--permutations", "19")["permutation"]
     assert (found["status"], found["count"], numbers(found)[0]) == ("pass", 19, 0.05)
+    assert numbers(found)[1] == honest
     more = evaluated.bench("audit", "--permutations", "29", "--candidate", "weak")
     assert "weak: 10 permutations to refit" in more.stderr
     found = audit(evaluated)["permutation"]

@@ -10,28 +10,30 @@ from bench.features.bags import Bags
 from bench.heads.poolings.batch import Batch
 from bench.stats.arrays import Integers
 
-MOST_BYTES_KEPT = 2 << 30
+MOST_BYTES_KEPT = 1 << 30
 ALL_TILES = 1 << 40
 
 
 class Tiles:
     def __init__(self, bags: Bags, device: torch.device, pixels: bool = False) -> None:
-        """Reads each bag once. Features become float32, and pixels stay bytes."""
+        """Features become float32, and pixels stay bytes."""
         self._bags, self.device = bags, device
         self._type = torch.uint8 if pixels else torch.float32
         self._kept: dict[int, Tensor] = {}
-        sizes, means, variances, room = [], [], [], MOST_BYTES_KEPT
+        self.width, room = self[0].shape[1], MOST_BYTES_KEPT
+        self.sizes = np.zeros(len(bags), np.int64)
+        # Made once: small tensors kept between large freed ones would stop the heap from shrinking.
+        shape = 2, 0 if pixels else len(bags), self.width
+        self._moments = torch.zeros(shape, dtype=torch.float64, device=device)
         for at in range(len(bags)):
             bag = self[at]
             if (room := room - bag.nbytes) >= 0:
                 self._kept[at] = bag
-            sizes.append(len(bag))
+            self.sizes[at] = len(bag)
             if not pixels:
-                wide = bag.double()
-                means.append(wide.mean(0))
-                variances.append(wide.sub_(means[-1]).square_().mean(0))
-        self.sizes, self.width = np.array(sizes), bag.shape[1]
-        self._moments = [torch.stack(each) for each in (means, variances) if each]
+                wide, (mean, variance) = bag.double(), self._moments[:, at]
+                torch.mean(wide, 0, out=mean)
+                torch.mean(wide.sub_(mean).square_(), 0, out=variance)
 
     def __getitem__(self, at: int) -> Tensor:
         if at in self._kept:

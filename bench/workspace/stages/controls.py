@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import replace
 
 import polars as pl
 
@@ -33,15 +32,13 @@ def run(workspace: Workspace, slug: str) -> None:
         job.learner, job.bags, audited.manifest, audited.splits, job.told["metric"], protocol.seed
     )
 
-    def drawn(samples: pl.DataFrame, seed: int, repeats: int = protocol.repeats) -> Splits:
-        folds = protocol.model_dump(include={"outer_folds", "inner_folds"})
-        return draw_splits(samples, classes, Protocol(repeats=repeats, seed=seed, **folds))
+    def drawn(samples: pl.DataFrame, seed: int) -> Splits:
+        folds = protocol.model_dump(include={"repeats", "outer_folds", "inner_folds"})
+        return draw_splits(samples, classes, Protocol(seed=seed, **folds))
 
     def redrawn(samples: pl.DataFrame, seed: int) -> Splits:
         """Folds that were not drawn from the labels stay as they are."""
-        if protocol.scheme != "patient":
-            return replace(audited.splits, roles=audited.splits.roles[:1])
-        return drawn(samples, seed, repeats=1)
+        return drawn(samples, seed) if protocol.scheme == "patient" else audited.splits
 
     folder, note = workspace.controls / slug, {"inputs": _inputs(job)}
     folder.mkdir(parents=True, exist_ok=True)
@@ -58,7 +55,10 @@ def run(workspace: Workspace, slug: str) -> None:
                 break
             write_frame(folder / name, controls.under(splits), note)
     table = stored_control(workspace, job, PERMUTED)
-    wanted = range(0 if table is None else table["repeat"].n_unique(), told["permutations"])
+    repeats = len(audited.splits.roles)
+    wanted = range(
+        0 if table is None else table["repeat"].n_unique() // repeats, told["permutations"]
+    )
     if wanted:
         say(f"{job.candidate.name}: {counted(len(wanted), 'permutation')} to refit")
 
@@ -67,7 +67,7 @@ def run(workspace: Workspace, slug: str) -> None:
         for part in controls.permuted(wanted, redrawn):
             done = part if done is None else done.vstack(part)
             write_frame(folder / PERMUTED, done, note)
-            yield from part["repeat"].unique()
+            yield from (part["repeat"] // repeats).unique()
 
     for _ in track(saved(), len(wanted), "Permuting labels"):
         pass
