@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 import sys
 from collections.abc import Sequence
 from decimal import Decimal
@@ -12,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from bench.board.schema import Rows
+from bench.compute.markdown_text import markdown_text
 from bench.compute.progress import printable
 from bench.compute.spreadsheets import csv_text
 
@@ -38,8 +38,8 @@ def print_rows(rows: Rows, format: Format, columns: Sequence[str] = ()) -> None:
     elif format == Format.csv:
         sys.stdout.write(csv_text(plain, columns))
     elif format == Format.markdown:
-        header = [map(_markdown, columns), ["---"] * len(columns)]
-        for line in (*header, *((_markdown(show(v)) for v in row.values()) for row in plain)):
+        header = [map(markdown_text, columns), ["---"] * len(columns)]
+        for line in (*header, *((markdown_text(show(v)) for v in row.values()) for row in plain)):
             print(f"| {' | '.join(line)} |")
     elif columns:
         _print_table(plain, columns)
@@ -52,7 +52,7 @@ def print_paragraph(lines: Sequence[str], format: Format) -> None:
 
     for line in map(printable, lines):
         if format == Format.markdown:
-            print(f"\n{_markdown(line)}\n")
+            print(f"\n{markdown_text(line)}\n")
         elif format == Format.table:
             width = shutil.get_terminal_size().columns
             print(textwrap.fill(line, width, subsequent_indent="  ", break_on_hyphens=False))
@@ -94,7 +94,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): _plain(each) for key, each in value.items()}
     return value if value is None or isinstance(value, int | str) else str(value)
-
-
-def _markdown(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text).replace("\n", " ")
