@@ -1,36 +1,60 @@
 """A frozen encoder on a device."""
 
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from bench.features.checkpoints import load_model
 from bench.features.encoders import Encoder
+from bench.features.kernels import streamline
 from bench.spec.errors import BenchError
 from bench.stats.arrays import Floats, Integers
 
 # On a CPU, a small batch stays in the cache. On a GPU, a large one fills the cores.
-BATCH_SIZES = {"cpu": 4, "mps": 32, "cuda": 128}
+BATCH_SIZES = {"cpu": 4, "mps": 32, "cuda": 256}
+# Parameters × crops. Compiling takes about a minute and saves a tenth or two of a GPU's time, so
+# UNI2-h repays it from about 700,000 tiles.
+WORK_THAT_REPAYS_COMPILING = 5e14
+# MPS and the CPU have no class for this error.
+OUT_OF_MEMORY = "out of memory", "can't allocate memory"
 
 
 class Network:
+    """Threads may share one. On a GPU, one thread's copies overlap another's arithmetic."""
+
     def __init__(
-        self, encoder: Encoder, file: Path | None, device: torch.device, precision: str
+        self,
+        encoder: Encoder,
+        file: Path | None,
+        device: torch.device,
+        precision: str,
+        expected_crops: int = 0,
     ) -> None:
-        self._model = load_model(encoder, file, device)
-        self._model.to(memory_format=torch.channels_last)
+        model = load_model(encoder, file, device)
+        work = expected_crops * sum(each.numel() for each in model.parameters())
+        streamline(model, device, getattr(torch, precision))
+        self._model = model
         self._mean, self._std = (
             255 * torch.tensor(values, device=device)[:, None, None]
             for values in (encoder.preprocessing.mean, encoder.preprocessing.std)
         )
         self._half = precision == "bfloat16"
-        if self._half:
-            _store_products_in_bfloat16(self._model)
         self.device = device
         self.batch_size = BATCH_SIZES.get(device.type, 32)
+        # Settled for the whole job, so that its first and last crops are rounded alike.
+        self.compiled = repays_compiling(device, work)
+        self._forward = _compiled(self._features) if self.compiled else self._features
         self._crops_at_once = self.batch_size
         self._name = encoder.name
+        self._own, self._launching = threading.local(), threading.Lock()
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)  # other streams are about to read the weights
 
     def encode(self, pixels: Integers) -> Floats:
         """`[at most batch_size, side, side, 3]` of uint8 to `[crops, width]` of float32."""
@@ -40,26 +64,49 @@ class Network:
                 starts = range(0, len(pixels), step)
                 return np.concatenate([self._run(pixels[at : at + step], step) for at in starts])
             except RuntimeError as error:
-                if "out of memory" not in str(error):  # MPS has no class for this error
+                if not any(words in str(error) for words in OUT_OF_MEMORY):
                     raise
             if step == 1:
+                advice = "" if self.device.type == "cpu" else ", or set BENCH_DEVICE=cpu"
                 raise BenchError(
                     f"{self._name} does not fit in the memory of {self.device}, even one crop at "
-                    "a time. Free some, or set BENCH_DEVICE=cpu."
+                    f"a time. Free some{advice}."
                 )
             self._crops_at_once = step // 2
 
+    def on_device(self, batch: Tensor) -> Tensor:
+        """As `encode`, for a batch that is on the device already."""
+        # On a GPU a call only queues work, so turns cost nothing, and compiling needs them.
+        turn = nullcontext() if self.device.type == "cpu" else self._launching
+        autocast = torch.autocast(self.device.type, torch.bfloat16, self._half)
+        with turn, torch.inference_mode(), autocast:
+            return self._forward(batch)
+
     def _run(self, pixels: Integers, size: int) -> Floats:
         # Kernels depend on the shape, so a full batch keeps a crop's rounding the same in any run.
-        full = np.resize(pixels, (size, *pixels.shape[1:]))
-        with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, self._half):
-            batch = torch.from_numpy(full).to(self.device).permute(0, 3, 1, 2)
-            features = self._model((batch - self._mean).div_(self._std))
-        return features[: len(pixels)].float().cpu().numpy()
+        full = pixels if len(pixels) == size else np.resize(pixels, (size, *pixels.shape[1:]))
+        with self._own_stream():
+            batch = torch.from_numpy(full)
+            if self.device.type == "cuda":
+                batch = batch.pin_memory().to(self.device, non_blocking=True)
+            return self.on_device(batch.to(self.device))[: len(pixels)].cpu().numpy()
+
+    def _features(self, batch: Tensor) -> Tensor:
+        return self._model((batch.permute(0, 3, 1, 2) - self._mean).div_(self._std)).float()
+
+    def _own_stream(self) -> AbstractContextManager[Any]:
+        if self.device.type != "cuda":
+            return nullcontext()
+        if not hasattr(self._own, "stream"):
+            self._own.stream = torch.cuda.Stream(self.device)
+        return torch.cuda.stream(self._own.stream)
 
 
-def _store_products_in_bfloat16(model: torch.nn.Module) -> None:
-    """Autocast would convert these weights again for every batch. Norms stay in float32."""
-    for module in model.modules():
-        if type(module) in (torch.nn.Linear, torch.nn.Conv2d):
-            module.to(torch.bfloat16)
+def repays_compiling(device: torch.device, work: float) -> bool:
+    """On a CPU, `streamline` has made the same fusions."""
+    return device.type == "cuda" and work >= WORK_THAT_REPAYS_COMPILING
+
+
+def _compiled(forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    torch._dynamo.config.suppress_errors = True  # with no C compiler, it runs uncompiled
+    return torch.compile(forward, dynamic=False)
