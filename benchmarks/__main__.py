@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 BENCHMARKS = {
     "commands": "benchmarks.commands:commands",
     "study": "benchmarks.study:study",
+    "peers": "benchmarks.peers:peers",
     "kirc-board": "benchmarks.mil_commands:kirc_board",
     "large-bags": "benchmarks.mil_commands:large_bags",
     "slides": "benchmarks.slides:slides",
