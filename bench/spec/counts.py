@@ -4,7 +4,9 @@ import math
 import re
 from typing import NamedTuple
 
-_NUMBER = r"(\d{1,9})(?:[.,]0)?"
+from bench.spec.text import plain_number
+
+_NUMBER = r"(\d{1,9})(?:[.,]00?)?"
 
 
 class Interval(NamedTuple):
@@ -18,10 +20,10 @@ class Interval(NamedTuple):
 
 def parse_interval(text: str) -> Interval | None:
     """Reads `35`, `20-30`, `150+`, `>80`, `>=81`, `<12` and `<=11`."""
-    text = text.strip().replace("≥", ">=").replace("≤", "<=")
+    text = plain_number(text).replace("≥", ">=").replace("≤", "<=")
     if match := re.fullmatch(_NUMBER, text):
         return Interval(int(match[1]), int(match[1]))
-    if match := re.fullmatch(rf"{_NUMBER}\s*(?:[-\u2010-\u2015\u2212]|to)\s*{_NUMBER}", text):
+    if match := re.fullmatch(rf"{_NUMBER}\s*(?:--?|~|(?i:to))\s*{_NUMBER}", text):
         low, high = int(match[1]), int(match[2])
         return Interval(low, high) if low <= high else None
     if match := re.fullmatch(rf"{_NUMBER}\s*\+", text):

@@ -4,6 +4,10 @@ import difflib
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+from bench.spec.text import fold
+
+MOST_SHOWN = 1000
+
 
 class BenchError(Exception):
     """The data or the run failed."""
@@ -13,7 +17,8 @@ class BenchError(Exception):
     def __init__(self, *problems: str) -> None:
         self.problems = problems
         heading = [f"{len(problems)} problems:"] if len(problems) > 1 else []
-        super().__init__("\n".join([*heading, *problems]))
+        rest = [f"... and {len(problems) - MOST_SHOWN:,} more."] * (len(problems) > MOST_SHOWN)
+        super().__init__("\n".join([*heading, *problems[:MOST_SHOWN], *rest]))
 
     @classmethod
     def listing(cls, problems: Sequence[str]) -> Self:
@@ -29,8 +34,8 @@ class SettingsError(BenchError):
 
 def suggestion(given: str, choices: Iterable[str]) -> str:
     """` Did you mean "x"?`, or nothing where no choice is close."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    close = difflib.get_close_matches(given.casefold(), by_folded, n=1)
+    by_folded = {fold(choice): choice for choice in choices}
+    close = difflib.get_close_matches(fold(given), by_folded, n=1)
     return f' Did you mean "{by_folded[close[0]]}"?' if close else ""
 
 

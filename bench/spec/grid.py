@@ -6,12 +6,13 @@ from typing import Any, Self
 
 from pydantic import Field, ValidationError
 
+from bench.spec import limits
 from bench.spec.errors import not_one_of
 from bench.spec.pooling import PoolingChoice
-from bench.spec.settings_file import Settings
+from bench.spec.settings_file import EMPTY, Settings, problem_of
 from bench.spec.solver import Solver
+from bench.spec.typed_values import listed
 
-MOST_SETTINGS = 10_000
 LAYER_OPTIONS = ("embedding", "scorer", "hidden")
 
 Grid = dict[str, list[Any]]
@@ -47,12 +48,13 @@ class Setting(Settings):
 def full_grid(given: dict[str, Any], base: Setting) -> Grid:
     """Checked, with its defaults written out, and the strongest regularisation first."""
     default = _DEFAULTS.get(base.solver.name, {"dropout": [base.pooling.method.dropout]})
-    grid = {key: _levels(key, levels, base) for key, levels in (default | given).items()}
+    typed = {key: levels_of(key, levels) for key, levels in (default | given).items()}
+    if (size := math.prod(map(len, typed.values()))) > limits.GRID_SETTINGS:
+        raise ValueError(limits.too_many("settings", size, limits.GRID_SETTINGS))
+    grid = {key: _checked_levels(key, levels, base) for key, levels in typed.items()}
     if "C" in grid:
         grid["C"].sort()
     grid["dropout"].sort(reverse=True)
-    if (size := math.prod(map(len, grid.values()))) > MOST_SETTINGS:
-        raise ValueError(f"{size:,} settings; the most is {MOST_SETTINGS:,}.")
     if base.solver.name == "exact" and any(grid["dropout"]):
         raise ValueError("the exact solver has no dropout. Add `solver: adamw`, or remove it.")
     settings_of(grid, base)
@@ -63,20 +65,29 @@ def settings_of(grid: Grid, base: Setting) -> list[Setting]:
     return [_checked(base, dict(zip(grid, cell, strict=True))) for cell in product(*grid.values())]
 
 
-def _levels(key: str, given: Any, base: Setting) -> list[Any]:
+def levels_of(key: str, given: Any) -> list[Any]:
+    """A key's values, as a list. `hidden: 128,64` is one choice of layers."""
+    if key in LAYER_OPTIONS and not isinstance(given, list):
+        return [given]
+    try:
+        return listed(given)
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None
+
+
+def _checked_levels(key: str, levels: list[Any], base: Setting) -> list[Any]:
     if key not in base.options():
         raise ValueError(
             f"with {base.pooling.name} and {base.solver.name}, {not_one_of(key, base.options())}"
         )
-    levels = given if isinstance(given, list) else [given]
-    if not levels or any(level in ("", "~", "null", None) for level in levels):
+    if not levels or any(level in EMPTY for level in levels):
         raise ValueError(f"{key}: give one or more values, none of them empty.")
-    if key in LAYER_OPTIONS and len(levels) > 1 and not any(isinstance(n, list) for n in levels):
+    if key in LAYER_OPTIONS and len(levels) > 1 and all(str(n).isdigit() for n in levels):
         raise ValueError(
             f"{key}: put each choice of layers in its own brackets, as in [[64], [128, 64]]."
         )
     values = [_checked(base, {key: level}).options()[key] for level in levels]
-    return [value for at, value in enumerate(values) if value not in values[:at]]
+    return list({repr(value): value for value in values}.values())
 
 
 def _checked(base: Setting, cell: dict[str, Any]) -> Setting:
@@ -84,5 +95,5 @@ def _checked(base: Setting, cell: dict[str, Any]) -> Setting:
         return base.changed(cell)
     except ValidationError as error:
         shown = ", ".join(f"{key}: {str(value)[:80]}" for key, value in cell.items())
-        problem = error.errors()[0]["msg"].removeprefix("Value error, ").rstrip(".")
-        raise ValueError(f"{shown}: {problem}.") from None
+        problem = problem_of(dict(error.errors()[0]))
+        raise ValueError(f"{shown}: {problem}") from None

@@ -4,9 +4,8 @@ import math
 from itertools import product
 from typing import Any
 
+from bench.spec import limits
 from bench.spec.errors import SettingsError
-
-MOST_CANDIDATES = 1000
 
 
 def expand_matrix(given: Any, source: str) -> list[Any]:
@@ -21,17 +20,27 @@ def expand_matrix(given: Any, source: str) -> list[Any]:
         raise SettingsError(
             f"{source}: matrix: set `{twice[0]}` in the matrix or outside it, once."
         )
-    lists = [values if isinstance(values, list) else [values] for values in matrix.values()]
-    if (size := math.prod(map(len, lists))) > MOST_CANDIDATES:
-        raise SettingsError(
-            f"{source}: matrix: {size:,} candidates; the most is {MOST_CANDIDATES:,}."
-        )
+    lists = [_values(values) for values in matrix.values()]
+    size = math.prod(map(len, lists))
+    limits.check_limit(f"{source}: matrix", "candidates", size, limits.MATRIX_CANDIDATES)
     worded = [list(zip(values, level_words(values), strict=True)) for values in lists]
     candidates = []
     for cell in product(*worded):
         chosen, words = (dict(zip(matrix, part, strict=True)) for part in zip(*cell, strict=True))
         candidates.append(base | chosen | {"name": _name(base.get("name", ""), words)})
+    settings = sum(_grid_size(each.get("grid")) for each in candidates)
+    limits.check_limit(f"{source}: matrix", "settings in all", settings, limits.MATRIX_SETTINGS)
     return candidates
+
+
+def _values(given: Any) -> list[Any]:
+    if isinstance(given, str):
+        return [value.strip() for value in given.split(",")]
+    return given if isinstance(given, list) else [given]
+
+
+def _grid_size(grid: Any) -> int:
+    return math.prod(len(_values(each)) for each in grid.values()) if isinstance(grid, dict) else 1
 
 
 def _name(stem: Any, words: dict[str, str]) -> Any:

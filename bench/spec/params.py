@@ -1,10 +1,11 @@
 """params.yaml: the cohort, the protocol and the statistics."""
 
 from itertools import pairwise
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from bench.spec import limits
 from bench.spec.counts import Interval, parse_interval
 from bench.spec.errors import not_one_of
 from bench.spec.masks import Masks
@@ -46,7 +47,7 @@ class Cohort(Settings):
     not_copies: list[tuple[str, str]] = []
     slides: bool | None = None  # unset: each file's format and size decide
     keep_tma: bool = False
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, le=limits.SEED)
 
     @property
     def caveat(self) -> str | None:
@@ -76,10 +77,10 @@ class Cohort(Settings):
     def _fill_in(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        recipe = str(given.get("recipe") or "null")
+        recipe = str(given.get("recipe") or "null").strip().lower()
         if recipe != "null" and recipe not in RECIPE_DEFAULTS:
             raise ValueError(f"the recipe {not_one_of(recipe, RECIPE_DEFAULTS)}")
-        return RECIPE_DEFAULTS.get(recipe, {}) | given
+        return given if recipe == "null" else RECIPE_DEFAULTS[recipe] | given | {"recipe": recipe}
 
     @field_validator("classes", "ignore_labels", "sources", "numbered_per_patient", mode="before")
     @classmethod
@@ -91,6 +92,8 @@ class Cohort(Settings):
     def _distinct(cls, classes: list[str]) -> list[str]:
         if len(classes) < 2 or len(set(map(fold, classes)) - {""}) < len(classes):
             raise ValueError("list two or more different classes, lowest first.")
+        if len(classes) > limits.CLASSES:
+            raise ValueError(limits.too_many("classes", len(classes), limits.CLASSES))
         if any("|" in name for name in classes):
             raise ValueError('"|" separates the classes of a label, so no class may contain it.')
         return classes
@@ -99,14 +102,19 @@ class Cohort(Settings):
     @classmethod
     def _bands_as_text(cls, given: Any, info: Any) -> Any:
         """Takes a list in class order for a mapping, and `[12, 20]` for `12-20`."""
+        classes = info.data.get("classes", [])
+        given = given.split(",") if isinstance(given, str) else given
         if isinstance(given, list):
-            classes = info.data.get("classes", [])
             if len(given) != len(classes):
                 raise ValueError("give one band for each class.")
             given = dict(zip(classes, given, strict=True))
         if not isinstance(given, dict):
             return given
-        return {name: _band_text(band) for name, band in given.items()}
+        spelled = {fold(name): name for name in classes}
+        bands = {spelled.get(fold(name), name): _band_text(band) for name, band in given.items()}
+        if len(bands) < len(given):
+            raise ValueError("a class has two bands. Keep one.")
+        return bands
 
     @field_validator("not_copies", mode="before")
     @classmethod
@@ -143,9 +151,9 @@ class Cohort(Settings):
 
 
 class Statistics(Settings):
-    replicates: int = Field(2000, ge=10, le=100_000)
+    replicates: int = Field(2000, ge=10, le=limits.REPLICATES)
     level: float = Field(0.95, gt=0, lt=1)
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, le=limits.SEED)
     comparisons: list[tuple[str, str]] = []
 
 
@@ -154,6 +162,8 @@ class Robustness(Masks):
 
 
 class Params(Settings):
+    read_by_dvc: ClassVar[bool] = True
+
     cohort: Cohort
     protocol: Protocol = Protocol()
     statistics: Statistics = Statistics()

@@ -1,5 +1,6 @@
 """A candidate's `pooling`: the methods, their options and their default budgets."""
 
+import re
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -8,6 +9,7 @@ from bench.spec.errors import not_one_of
 from bench.spec.named import Named
 from bench.spec.settings_file import stated
 from bench.spec.solver import place_of
+from bench.spec.text import plain_number
 
 
 class Method(NamedTuple):
@@ -50,10 +52,18 @@ POOLINGS = {
 _FIVE_CONVOLUTIONS = {"scorer": [512, 256, 128, 64], "top": 20, "bottom": 10, "hidden": [128, 64]}
 HEADS_OF_ATTENTION = {"transmil": 8, "litemil": 4}
 
+
+def _widths(given: Any) -> Any:
+    """Layers may be typed as `64`, `128,64`, `128-64` or `128x64`."""
+    if isinstance(given, str):
+        return re.split(r"\s*[-,x× ]\s*", plain_number(given).strip("()"))
+    return [given] if isinstance(given, int) else given
+
+
 Width = Annotated[int, Field(ge=1, le=8192)]
 Layers = Annotated[
     tuple[Width, ...],
-    BeforeValidator(lambda given: [given] if isinstance(given, str | int) else given),
+    BeforeValidator(_widths),
     Field(max_length=12),
 ]
 
@@ -101,7 +111,8 @@ class PoolingChoice(Named):
         given = {"name": given} if isinstance(given, str) else given
         if not isinstance(given, dict) or not (method := method_named(given.get("name"))):
             return given
-        form = _FIVE_CONVOLUTIONS if given.get("form") == "five-convolution" else {}
+        deep = str(given.get("form")).strip().lower() == "five-convolution"
+        form = _FIVE_CONVOLUTIONS if deep else {}
         return method.options | form | stated(given)
 
     @field_validator("name")

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from bench.spec import limits
 from bench.spec.settings_file import Settings
 
 Holdout = Literal["patient", "site"]
@@ -26,7 +27,7 @@ class Protocol(Settings):
     repeats: int = Field(3, ge=1, le=100)
     outer_folds: int = Field(5, ge=2, le=100)
     inner_folds: int = Field(3, ge=2, le=100)
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, le=limits.SEED)
     # Sites set their own outer folds, so `repeats` and `outer_folds` then go unused.
     holdout: Holdout = "patient"
     min_site_patients: int = Field(5, ge=1)  # smaller sites are held out in groups
@@ -43,7 +44,10 @@ class Protocol(Settings):
         return {"files": given} if isinstance(given, str | list) else given
 
     @model_validator(mode="after")
-    def _one_scheme(self) -> Self:
+    def _consistent(self) -> Self:
         if self.splits and self.holdout == "site":
             raise ValueError("`splits` and `holdout: site` each set the folds. Keep one.")
+        if (partitions := self.repeats * self.outer_folds * self.inner_folds) > limits.PARTITIONS:
+            what = "partitions (repeats × outer_folds × inner_folds)"
+            raise ValueError(limits.too_many(what, partitions, limits.PARTITIONS))
         return self

@@ -1,23 +1,39 @@
 """From a YAML file to a checked model, with errors that name the line."""
 
 import io
+import re
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
-from pydantic_core import PydanticCustomError
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, Node
 
-from bench.spec.errors import SettingsError, not_one_of
-from bench.spec.text import read_text
+from bench.spec.errors import SettingsError, not_one_of, suggestion
+from bench.spec.typed_values import as_meant
+from bench.spec.yaml_file import check_for_dvc, key_form, line_of, read_document
+
+EMPTY = ("", "~", "null", "Null", "NULL", None)
+
+_KEYS = {"matrix": "matrix"}  # how each setting of any model is spelled, by its `key_form`
+
+
+class _Refused(NamedTuple):
+    """Stands in for a value, so that pydantic reports it together with the file's other errors."""
+
+    problem: str
 
 
 class Settings(BaseModel):
     """Refuses unknown keys. A key left empty takes its default."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, str_strip_whitespace=True)
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, str_strip_whitespace=True, extra="forbid"
+    )
+    read_by_dvc: ClassVar[bool] = False
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        _KEYS.update({key_form(key): key for key in cls.model_fields})
 
     @classmethod
     def _elsewhere(cls, key: str) -> str:
@@ -26,22 +42,26 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any) -> Any:
+    def _as_meant(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        if unknown := [key for key in given if key not in cls.model_fields]:
-            problems = [
-                f"the setting {not_one_of(key, cls.model_fields)}" + cls._elsewhere(key)
-                for key in unknown
-            ]
-            context = {"problems": " ".join(problems), "key": unknown[0]}
-            raise PydanticCustomError("unknown_key", "{problems}", context)
-        return stated(given)
+        fields, meant = cls.model_fields, {}
+        for key, value in given.items():
+            if key not in fields:
+                comma = " Write a decimal point, not a comma." * str(key).isdigit()
+                advice = cls._elsewhere(key) + comma
+                meant[key] = _Refused(f"the setting {not_one_of(str(key), fields)}{advice}")
+            elif value not in EMPTY:
+                try:
+                    meant[key] = as_meant(value, fields[key].annotation)
+                except ValueError as error:
+                    meant[key] = _Refused(str(error))
+        return meant
 
 
 def stated(given: dict[str, Any]) -> dict[str, Any]:
     """Without the keys that were left empty, which take their defaults."""
-    return {key: value for key, value in given.items() if value not in ("", "~", "null", None)}
+    return {key: value for key, value in given.items() if value not in EMPTY}
 
 
 Model = TypeVar("Model", bound=Settings)
@@ -49,34 +69,22 @@ Model = TypeVar("Model", bound=Settings)
 
 def load_settings(path: Path, model: type[Model]) -> Model:
     given, text = read_yaml(path)
+    if model.read_by_dvc:
+        check_for_dvc(path)
     return check_settings(given, model, str(path), text)
 
 
 def read_yaml(path: Path) -> tuple[Any, str]:
     """The file's content, and its text."""
-    if not path.is_file():
-        raise SettingsError(f"{path}: there is no such file.")
-    text = read_text(path).replace("\xa0", " ")  # pasted from a web page
-    try:
-        # Every value stays text until its field converts it, so a class named 01 or null survives.
-        given = YAML(typ="base").load(text)
-    except (YAMLError, RecursionError, TypeError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f", line {mark.line + 1}" if mark else ""
-        raise SettingsError(
-            f"{path}{place}: this is not valid YAML ({getattr(error, 'problem', error)}). "
-            "Write `key: value`, indent with spaces, and put odd names in 'single quotes'."
-        ) from None
-    return given or {}, text
+    return read_document(path, _KEYS)
 
 
 def check_settings(given: Any, model: type[Model], source: str, text: str = "") -> Model:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        document = YAML(typ="base").compose(text)
-        problems = [_describe(dict(each), source, document) for each in error.errors()]
-        raise SettingsError.listing(problems) from None
+        problems = [_describe(dict(each), source, text) for each in error.errors()]
+        raise SettingsError.listing(list(dict.fromkeys(problems))) from None
 
 
 def to_yaml(content: dict[str, Any]) -> str:
@@ -86,28 +94,25 @@ def to_yaml(content: dict[str, Any]) -> str:
     return text.getvalue()
 
 
-def _describe(error: dict[str, Any], source: str, document: Node | None) -> str:
+def problem_of(error: dict[str, Any]) -> str:
+    """One of pydantic's errors, in our words."""
+    given = error["input"]
+    if isinstance(given, _Refused):
+        return given.problem
+    if error["type"] == "value_error":
+        return str(error["ctx"]["error"])
+    if error["type"] == "missing":
+        return "this setting is required. Add it."
+    if error["type"] in ("model_type", "dict_type"):
+        return "expected `key: value` settings, with a space after each colon."
+    words = re.findall(r"'(.*?)'", error["msg"]) if error["type"] == "literal_error" else []
+    return f"{error['msg']}, not {str(given)[:80]!r}.{suggestion(str(given)[:80], words)}"
+
+
+def _describe(error: dict[str, Any], source: str, text: str) -> str:
     # Pydantic also names each member of a union, as `literal['all']` or `constrained-int`.
     keys = [k for k in error["loc"] if isinstance(k, str) and k.isidentifier() and k != "str"]
-    if error["type"] == "unknown_key":
-        return f"{source}{_line_of([*keys, error['ctx']['key']], document)}: {error['msg']}"
-    if error["type"] == "value_error":
-        problem = str(error["ctx"]["error"])
-    elif error["type"] == "missing":
-        problem = "this setting is required. Add it."
-    elif error["type"] in ("model_type", "dict_type"):
-        problem = "expected `key: value` settings, with a space after each colon."
-    else:
-        problem = f"{error['msg']}, not {str(error['input'])[:80]!r}."
+    if error["type"] == "extra_forbidden":
+        return f"{source}{line_of([str(k) for k in error['loc']], text)}: {problem_of(error)}"
     setting = ".".join(keys) + ": " if keys else ""
-    return f"{source}{_line_of(keys, document)}: {setting}{problem}"
-
-
-def _line_of(keys: list[str], node: Node | None) -> str:
-    place = ""
-    for key in keys:
-        pairs = node.value if isinstance(node, MappingNode) else []
-        for name, value in pairs:
-            if name.value == key:
-                place, node = f", line {name.start_mark.line + 1}", value
-    return place
+    return f"{source}{line_of(keys, text)}: {setting}{problem_of(error)}"

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from bench.spec.named import Named
 from bench.spec.settings_file import stated
@@ -57,16 +57,11 @@ class Solver(Named):
     def written_out(self) -> dict[str, Any]:
         return self.model_dump(include={"name", *OPTIONS[self.name]})
 
-    @field_validator("class_weights", "batch", "schedule", "optimiser", "bag_size", mode="before")
-    @classmethod
-    def _words_in_any_case(cls, given: Any) -> Any:
-        return given.strip().lower() if isinstance(given, str) else given
-
     @model_validator(mode="before")
     @classmethod
     def _defaults_of_the_solver(cls, given: Any) -> Any:
         given = {"name": given} if isinstance(given, str) else given
-        if isinstance(given, dict) and str(given.get("name")).lower() == "minibatch":
+        if isinstance(given, dict) and str(given.get("name")).strip().lower() == "minibatch":
             return _MINIBATCH | stated(given)
         return given
 

@@ -5,14 +5,15 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
+from bench.spec import limits
 from bench.spec.errors import not_one_of
+from bench.spec.grid import levels_of
 from bench.spec.pooling import POOLINGS, method_named
 from bench.spec.settings_file import Settings
 from bench.spec.solver import OPTIONS, simplest_solver
 from bench.spec.text import fold
 
 SECONDS = "seconds"
-MOST_CELLS, MOST_LEVELS = 10_000, 100
 # Levels of these make different candidates. The other factors are keys of a grid.
 PARTS = ("encoder", "view", "pooling", "head", "labels", "finetune", "solver")
 _OPTIONS = {option for method in POOLINGS.values() for option in method.options} - {"form"}
@@ -30,24 +31,25 @@ class Sweep(Reporting):
     name: str | None = Field(None, max_length=60)  # by default, the file's
     base: dict[str, Any] | str
     factors: dict[str, Any]
-    replicates: int | None = Field(None, ge=1)  # by default, every inner fold of one repeat
+    # By default, every inner fold of one repeat.
+    replicates: int | None = Field(None, ge=1, le=limits.SWEEP_REPLICATES)
 
     @field_validator("factors")
     @classmethod
     def _crossable(cls, given: dict[str, Any]) -> dict[str, Any]:
-        factors = {_factor(key): levels for key, levels in given.items()}
+        factors = {(name := _factor(key)): levels_of(name, each) for key, each in given.items()}
         if not factors or len(factors) < len(given):
             raise ValueError("name each factor once, with its levels: `dropout: [0.2, 0.5]`.")
         for key, levels in factors.items():
-            if not isinstance(levels, list) or not 2 <= len(levels) <= MOST_LEVELS:
+            if not 2 <= len(levels) <= limits.SWEEP_LEVELS:
                 raise ValueError(
-                    f'the factor "{key}" needs from 2 to {MOST_LEVELS} levels, in brackets. '
+                    f'the factor "{key}" needs from 2 to {limits.SWEEP_LEVELS} levels, in brackets. '
                     "What does not vary belongs in `base`, as a candidate writes it."
                 )
             if len({fold(str(level)) for level in levels}) < len(levels):
                 raise ValueError(f'the factor "{key}" has a level twice. Remove one.')
-        if (cells := math.prod(map(len, factors.values()))) > MOST_CELLS:
-            raise ValueError(f"{cells:,} cells; the most is {MOST_CELLS:,}.")
+        if (cells := math.prod(map(len, factors.values()))) > limits.SWEEP_CELLS:
+            raise ValueError(limits.too_many("cells", cells, limits.SWEEP_CELLS))
         return factors
 
     def as_candidates(self, base: dict[str, Any], name: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
+from bench.spec import limits
 from bench.spec.errors import not_one_of
 from bench.spec.masks import WHITE
 from bench.spec.named import Named
@@ -34,7 +35,7 @@ class View(Named):
     # Unset: SLIDE_MPP on a slide, native on a field.
     mpp: Annotated[float, Field(ge=0.05, le=100)] | Literal["native"] | None = None
     sampling: Literal["even", "random"] = "even"
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, le=limits.SEED)
     min_brightness: float = Field(0, ge=0, le=255)
     resize: int | None = Field(None, ge=16, le=4096)
 

@@ -1,0 +1,173 @@
+"""YAML as people save and paste it. Values stay text, so a class named 01 or null survives."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from bench.spec import limits
+from bench.spec.errors import SettingsError
+from bench.spec.text import fold, read_text, without_fence
+
+_CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
+
+
+def read_document(path: Path, keys: Mapping[str, str]) -> tuple[Any, str]:
+    """The file's content, and its tidied text. `keys` spells each setting, by its `key_form`."""
+    if not path.is_file():
+        raise SettingsError(f"{path}: there is no such file.")
+    limits.check_limit(path, "bytes", path.stat().st_size, limits.YAML_CHARACTERS)
+    text = _tidied(read_text(path))
+    with _reporting(path, text):
+        _check_size(path, text)
+        documents = _documents(text)
+    if len(documents) > 1:
+        raise _error(path, documents[1], "a second document starts here. Give it its own file.")
+    return (_content(documents[0], path, keys) if documents else {}), text
+
+
+def check_for_dvc(path: Path) -> None:
+    """DVC loads params.yaml before any stage runs, and takes only plain YAML in UTF-8."""
+    try:
+        text = path.read_text("utf-8")
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path}: DVC reads only UTF-8. Save the file as that.") from None
+    with _reporting(path, text):
+        YAML(typ="safe").load(text)
+
+
+def key_form(key: str) -> str:
+    return re.sub(r"[- ]", "_", fold(key))
+
+
+def line_of(keys: list[str], text: str) -> str:
+    """`, line 3` for the deepest of these nested keys that the text has."""
+    place, node = "", next(iter(_documents(text)), None)
+    for key in keys:
+        for name, value in node.value if isinstance(node, MappingNode) else []:
+            if key_form(name.value) == key_form(key):
+                place, node = f", line {name.start_mark.line + 1}", value
+    return place
+
+
+def _tidied(text: str) -> str:
+    text = without_fence(re.sub(r"\r\n?", "\n", text))
+    text = re.sub("[\xa0\u202f]", " ", re.sub("[\u200b\ufeff]", "", text))  # from a web page
+    # A tab's width matters only where other lines are indented with spaces.
+    if not re.search(r"(?m)^ [ \t]*[^\s#]", text):
+        text = re.sub(r"(?m)^\t+", lambda tabs: "    " * len(tabs[0]), text)
+    return re.sub(r"(?m)^[ \t]*(?:#.*)?$|\S.*", lambda rest: rest[0].replace("\t", " "), text)
+
+
+@lru_cache(1)  # each cell of a matrix asks for the lines of its errors
+def _documents(text: str) -> list[Node]:
+    return [node for node in YAML(typ="base").compose_all(text) if node.value]
+
+
+def _check_size(path: Path, text: str) -> None:
+    """Measures the document with its aliases written out, without writing them out."""
+    values = characters = 0
+    opened: list[list[Any]] = []  # anchor, both counts at its start, and its deepest level
+    anchors: dict[str | None, tuple[int, int, int]] = {}
+    for event in YAML(typ="base").parse(text):
+        depth, size = len(opened), (0, 0, 0)
+        if isinstance(event, events.CollectionEndEvent):
+            anchor, first_value, first_character, deepest = opened.pop()
+            anchors[anchor] = values - first_value, characters - first_character, deepest - depth + 1
+            depth = deepest
+        elif isinstance(event, events.CollectionStartEvent):
+            opened.append([event.anchor, values, characters, 0])
+            size = 1, 0, 1
+        elif isinstance(event, events.AliasEvent):
+            within_itself = any(event.anchor == each[0] for each in opened)
+            size = (1, 0, limits.YAML_DEPTH) if within_itself else anchors.get(event.anchor, size)
+        elif isinstance(event, events.ScalarEvent):
+            size = anchors[event.anchor] = 1, len(event.value), 0
+        values, characters, depth = values + size[0], characters + size[1], depth + size[2]
+        if opened:
+            opened[-1][3] = max(opened[-1][3], depth)
+        for what, count, most in (
+            ("values", values, limits.YAML_VALUES),
+            ("characters", characters, limits.YAML_CHARACTERS),
+            ("levels of nesting", depth, limits.YAML_DEPTH),
+        ):
+            if count > most:
+                problem = f"there are more than {most:,} {what}, with any aliases written out."
+                raise _error(path, event, problem)
+
+
+def _content(node: Node, path: Path, keys: Mapping[str, str]) -> Any:
+    if isinstance(node, SequenceNode):
+        _check_commas(node, path)
+        return [_content(each, path, keys) for each in node.value]
+    if not isinstance(node, MappingNode):
+        text = node.value
+        quoted = len(text) > 1 and text[0] in _CURLY_QUOTES and text[-1] in _CURLY_QUOTES
+        return text[1:-1] if quoted and not node.style else text
+    own: dict[str, Any] = {}
+    merged: dict[str, Any] = {}
+    for name, value in node.value:
+        if not isinstance(key := _content(name, path, keys), str):
+            raise _error(path, name, "a key must be plain text. Put it in 'single quotes'.")
+        key = keys.get(key_form(key), key)
+        if key in own:
+            raise _error(path, name, f'duplicate key "{key}". Keep one.')
+        # The keys of `bands` are the user's classes.
+        content = _content(value, path, {} if key == "bands" else keys)
+        sources = content if isinstance(content, list) else [content]
+        if key == "<<" and all(isinstance(each, dict) for each in sources):
+            for each in sources:
+                merged = each | merged
+        elif key == "name" and isinstance(content, str):
+            own[key] = unicodedata.normalize("NFC", content)
+        else:
+            own[key] = content
+    return merged | own
+
+
+def _check_commas(node: SequenceNode, path: Path) -> None:
+    """YAML reads `[0,1, 0,5]` as four numbers, though the spaces say that two were meant."""
+    items = node.value
+    if not node.flow_style or not all(isinstance(n.value, str) and n.value.isdigit() for n in items):
+        return
+    tight = [b.start_mark.index - a.end_mark.index == 1 for a, b in pairwise(items)]
+    if any(tight) and not all(tight):
+        first, second = (each.value for each in items[tight.index(True) :][:2])
+        raise _error(
+            path,
+            node,
+            f"{first},{second} may be one value or two. Write {first}.{second} for a decimal, "
+            f"[{first}, {second}] for layers, and a space after each comma between values.",
+        )
+
+
+def _error(path: Path, at: Any, problem: str) -> SettingsError:
+    return SettingsError(f"{path}, line {at.start_mark.line + 1}: {problem}")
+
+
+@contextmanager
+def _reporting(path: Path, text: str) -> Iterator[None]:
+    try:
+        yield
+    except (YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = [*text.split("\n"), ""][mark.line] if mark else ""
+        if "\t" in line:
+            remedy = "This line has a tab, whose width is unknown. Indent with spaces."
+        elif "```" in line:
+            remedy = "Remove the ``` lines of the Markdown fence."
+        elif "\\" in line:
+            remedy = "Put a path with backslashes in 'single quotes', or write it with /."
+        else:
+            remedy = "Write `key: value`, indent with spaces, and put odd names in 'single quotes'."
+        place = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or " ".join(str(error).split())
+        raise SettingsError(f"{path}{place}: this is not valid YAML ({problem}). {remedy}") from None
