@@ -1,14 +1,23 @@
 """A label is the set of classes that it allows. An interval is never cut to its midpoint."""
 
-import re
-
 from bench.spec.counts import Interval, parse_interval
 from bench.spec.errors import not_one_of
 from bench.spec.params import Cohort
-from bench.spec.text import fold
+from bench.spec.text import fold, is_date, keyword, whole_number
 
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(rf"{_MONTH}[-. ]+\d+|\d+[-. ]+{_MONTH}.*|\d+([-/.])\d+\3\d+.*")
+# A spreadsheet stores a date as a number of days, and shows that in a cell formatted as a number.
+_DAYS_OF_1930_TO_2049 = range(10_959, 54_789)
+_AS_TEXT = "a spreadsheet turns 12-20 into one. Format the column as text and enter it again."
+
+
+def class_named(text: str, index: dict[str, int]) -> int | None:
+    """`index` has each class's place, by its folded name."""
+    names = (fold(text), whole_number(fold(text)), keyword(text))
+    return next((index[name] for name in names if name in index), None)
+
+
+def not_a_class(text: str, classes: list[str]) -> str:
+    return f'"{text}" is a date: {_AS_TEXT}' if is_date(text) else not_one_of(text, classes)
 
 
 class Labels:
@@ -22,20 +31,19 @@ class Labels:
         return sorted({k for part in label.split("|") for k in self._classes_of(part.strip())})
 
     def _classes_of(self, text: str) -> list[int]:
-        # A spreadsheet or pandas may have saved the class 2 as 2.0.
-        for name in (fold(text), re.sub(r"^(\d+)[.,]0+$", r"\1", text)):
-            if name in self._index:
-                return [self._index[name]]
+        if (named := class_named(text, self._index)) is not None:
+            return [named]
         interval = parse_interval(text)
         if interval and self._bands:
+            dated = interval.low == interval.high and interval.low in _DAYS_OF_1930_TO_2049
+            if dated and self._bands[-1].low < 1000:
+                raise ValueError(
+                    f'label "{text}" may be the number of a date: {_AS_TEXT} '
+                    f"If it is a count, write {interval.low}+."
+                )
             return self._touched_by(interval, text)
-        if self._bands and _DATE.fullmatch(fold(text)):
-            raise ValueError(
-                f'label "{text}" is a date: a spreadsheet turns 12-20 into one. '
-                "Format the column as text and enter the count again."
-            )
         remedy = " For counts, set cohort.bands in params.yaml." if interval else ""
-        raise ValueError(f"label {not_one_of(text, self._cohort.classes)}{remedy}")
+        raise ValueError(f"label {not_a_class(text, self._cohort.classes)}{remedy}")
 
     def _touched_by(self, interval: Interval, text: str) -> list[int]:
         parts = {k: part for k, band in enumerate(self._bands) if (part := interval.overlap(band))}

@@ -12,7 +12,7 @@ from bench.cohort.relations import find_components, linked_groups, relation_keys
 from bench.cohort.rows import Row
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
-from bench.spec.text import fold
+from bench.spec.text import fold, keyword, plain_number
 
 SCHEMA: dict[str, Any] = {
     "sample": pl.String,
@@ -34,12 +34,26 @@ SCHEMA: dict[str, Any] = {
     "near_duplicate": pl.String,
     "patient_listed": pl.Boolean,
 }
-YES_NO = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
-    ("false", "no", "n", "f", "0", "0.0"), False
-)
+YES_NO = dict.fromkeys(
+    ("true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero"), True
+) | dict.fromkeys(("false", "no", "n", "f", "0", "0.0", "falsch", "faux", "falso"), False)
 # In a column that only relates samples, these mean "none", not a lesion named NA.
 NOT_GIVEN = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
 NO_PATIENT = re.compile(r"\W*|#?n/a|#[a-z/0]+[!?]|unknown|missing")  # `NA` can be an id
+_MPP_UNIT = re.compile(r"\s*[uµμ]m(/px|/pixel)?$")
+_ROUNDED_ID = re.compile(r"\d[.,]\d+E\+[1-9]\d")
+
+
+def patient_fault(patient: str) -> str | None:
+    if NO_PATIENT.fullmatch(fold(patient)):
+        given = f' ("{patient}")' if patient else ""
+        return f"the patient is missing{given}. Fill it in: it is never guessed."
+    if _ROUNDED_ID.fullmatch(patient):
+        return (
+            f'the patient "{patient}" is a long number that a spreadsheet has cut short. '
+            "Format the column as text, and enter the ids again."
+        )
+    return None
 
 
 def reason_to_exclude(row: Row, cohort: Cohort) -> str | None:
@@ -93,7 +107,7 @@ def focus_samples(manifest: pl.DataFrame) -> pl.DataFrame:
 
 
 def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any], list[str]]:
-    canonical = YES_NO.get(fold(row.canonical or "true"))
+    canonical = YES_NO.get(keyword(row.canonical or "true"))
     record: dict[str, Any] = vars(row) | {
         "canonical": canonical,
         "allowed": [],
@@ -111,9 +125,8 @@ def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any],
     if reason := reason_to_exclude(row, cohort):
         return record | {"status": "excluded", "reason": reason}, faults
 
-    if NO_PATIENT.fullmatch(fold(row.patient or "")):
-        given = f' ("{row.patient}")' if row.patient else ""
-        faults.append(f"the patient is missing{given}. Fill it in: it is never guessed.")
+    if fault := patient_fault(row.patient or ""):
+        faults.append(fault)
     if row.problem:
         faults.append(f'image "{row.path}" {row.problem}')
     if canonical is None:
@@ -142,7 +155,7 @@ def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any],
 
 def _positive_number(text: str) -> float | None:
     try:
-        number = float(text.replace(",", "."))
+        number = float(_MPP_UNIT.sub("", plain_number(text)).replace(",", "."))
     except ValueError:
         return None
     return number if 0 < number < math.inf else None

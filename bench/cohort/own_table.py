@@ -1,31 +1,69 @@
 """The rows of a user's own label table."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+from bench.cohort.manifest import build_manifest
 from bench.cohort.rows import Row
-from bench.cohort.tables import read_table
-from bench.spec.errors import BenchError, SettingsError
+from bench.cohort.tables import COHORT_ADVICE, Table, checking, header_key, open_table
+from bench.images.sources import is_litter
+from bench.spec.errors import SettingsError
 from bench.spec.params import COLUMNS, Cohort
+from bench.spec.paths import Spellings
 from bench.spec.text import fold
 
+# Passing over a `lesion_id` would let a lesion cross a split, and nothing would say so.
+_UNDER_LIKE_HEADERS = ("site", "lesion", "field", "canonical", "mpp")
 
-def table_rows(table: Path, cohort: Cohort) -> list[Row]:
-    # `--column sample=path` must not also make that column the image.
-    taken = set(map(fold, cohort.columns.values()))
-    columns = {name: name for name in COLUMNS if name != "path" or name not in taken}
-    required = list(dict.fromkeys(["patient", "label", *cohort.columns]))
-    found = read_table(table, columns | cohort.columns, required)
-    if not found:
-        raise BenchError(f"{table}: there are no rows below the header.")
-    if not any("path" in cells or "sample" in cells for cells in found.values()):
-        raise SettingsError(
-            f'{table}: there is no column "path" or "sample". Add one, or name its column with '
-            "`--column path=HEADER` or `--column sample=HEADER` (cohort.columns in params.yaml)."
-        )
-    rows = []
-    for number, cells in found.items():
-        if "path" in cells:
-            cells["path"] = cells["path"].replace("\\", "/")
-            cells.setdefault("sample", cells["path"])
-        rows.append(Row(f"{table.name}, row {number}", **cells))
+
+def table_rows(path: Path, cohort: Cohort) -> list[Row]:
+    required = {"patient": "patient", "label": "label"} | cohort.columns
+    with checking(open_table(path, required, COHORT_ADVICE, partly=True)) as table:
+        found = table.named(_headers(table, cohort))
+        if not any("path" in cells or "sample" in cells for cells in found.values()):
+            raise SettingsError(
+                f'{path}: there is no column "path" or "sample". Add one, or name its column with '
+                "`--column path=HEADER` or `--column sample=HEADER` "
+                "(cohort.columns in params.yaml)."
+            )
+        rows = [_row(f"{path.name}, row {number}", cells) for number, cells in found.items()]
+        if table.problems:
+            build_manifest(rows, cohort)  # for the problems of the other rows
     return rows
+
+
+def as_on_disk(rows: list[Row], root: Path, earlier: Iterable[Row] = ()) -> list[Row]:
+    """Each path as its file spells it. Without the files, it stays as it was in `earlier`."""
+    spellings, typed = Spellings(), {row.path for row in rows}
+    before = {row.sample: row.path for row in earlier if row.path}
+
+    def found(row: Row, path: str) -> Row:
+        spelled, was = spellings.on_disk(root, path), before.get(row.sample, path)
+        if spelled == path != was and fold(was) == fold(path) and not (root / path).exists():
+            spelled = was
+        # Where `a.png` is lost, it must not take the file of the row `A.png`.
+        return row if spelled in typed else replace(row, path=spelled)
+
+    return [found(row, row.path) if row.path else row for row in rows]
+
+
+def _headers(table: Table, cohort: Cohort) -> dict[str, str]:
+    taken = set(map(header_key, cohort.columns.values()))
+    headers = {}
+    for name in COLUMNS:
+        like = name in _UNDER_LIKE_HEADERS and name not in cohort.columns
+        header = table.header_for(name) if like else name
+        # `--column sample=path` must not also make that column the image.
+        if header_key(header) not in taken or header == name != "path":
+            headers[name] = header
+    return headers | cohort.columns
+
+
+def _row(where: str, cells: dict[str, str]) -> Row:
+    if "path" in cells:
+        cells["path"] = cells["path"].replace("\\", "/")
+        cells.setdefault("sample", cells["path"])
+        if any(map(is_litter, cells["path"].split("/"))):
+            cells["excluded"] = "a file that the operating system left"
+    return Row(where, **cells)

@@ -1,18 +1,18 @@
 """A user's table of predictions. Every row is used or refused."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from bench.cohort.manifest import NO_PATIENT
+from bench.cohort.labels import class_named, not_a_class
+from bench.cohort.manifest import patient_fault
 from bench.cohort.relations import patient_key
-from bench.cohort.tables import OPTION_ADVICE, Table, open_table
-from bench.spec.errors import BenchError, SettingsError, not_one_of
+from bench.cohort.tables import OPTION_ADVICE, Table, checking, open_table
+from bench.spec.errors import BenchError, SettingsError
 from bench.spec.phrases import rows_named
-from bench.spec.text import fold
+from bench.spec.text import fold, plain_number, whole_number
 from bench.stats.arrays import Flags, Floats, Integers
 
 REQUIRED = ("patient", "label", "predicted")
@@ -35,16 +35,21 @@ def column_names(classes: list[str]) -> list[str]:
 
 
 def read_predictions(path: Path, classes: list[str], headers: dict[str, str]) -> PredictionTable:
-    table = open_table(path, {name: name for name in REQUIRED} | headers, OPTION_ADVICE)
-    if not table.rows:
-        raise BenchError(f"{path}: there are no rows below the header.")
+    required = {name: name for name in REQUIRED} | headers
+    with checking(open_table(path, required, OPTION_ADVICE, partly=True)) as table:
+        repeat = headers.get("repeat") or table.header_for("repeat")
+        return _predictions(table, classes, headers | {"repeat": repeat})
+
+
+def _predictions(table: Table, classes: list[str], headers: dict[str, str]) -> PredictionTable:
     places = {name: table.place(headers.get(name, name)) for name in column_names(classes)}
     cells = {name: table.column(at) for name, at in places.items() if at is not None}
     faults: Faults = {}
     patients = _patients(cells["patient"], faults)
     labels, predicted = _classes({name: cells[name] for name in REQUIRED[1:]}, classes, faults)
     repeats = [
-        _whole(cell) for cell in cells.get("repeat", dict.fromkeys(table.rows, "0")).values()
+        whole_number(fold(cell))
+        for cell in cells.get("repeat", dict.fromkeys(table.rows, "0")).values()
     ]
     if empty := [number for number, cell in cells.get("repeat", {}).items() if not cell]:
         faults["the repeat is empty. Fill it in."] = empty
@@ -64,10 +69,10 @@ def _patients(cells: dict[int, str], faults: Faults) -> Integers:
     names = {
         cell: first.setdefault(patient_key(cell), cell) for cell in sorted(set(cells.values()))
     }
-    missing = {cell for cell in names if NO_PATIENT.fullmatch(fold(cell))}
-    if missing:
-        fault = "the patient is missing. Fill it in: it is never guessed."
-        faults[fault] = [number for number, cell in cells.items() if cell in missing]
+    wrong = {cell: fault for cell in names if (fault := patient_fault(cell))}
+    for number, cell in cells.items():
+        if cell in wrong:
+            faults.setdefault(wrong[cell], []).append(number)
     return np.unique([names[cell] for cell in cells.values()], return_inverse=True)[1]
 
 
@@ -75,9 +80,9 @@ def _classes(
     columns: dict[str, dict[int, str]], classes: list[str], faults: Faults
 ) -> list[Integers]:
     """A column of whole numbers holds indices if no class is a number, and 0 shows the base."""
-    by_name = {_whole(fold(name)): k for k, name in enumerate(classes)}
+    by_name = {whole_number(fold(name)): k for k, name in enumerate(classes)}
     keys = {
-        name: {cell: _whole(fold(cell)) for cell in set(cells.values())}
+        name: {cell: whole_number(fold(cell)) for cell in set(cells.values())}
         for name, cells in columns.items()
     }
     numbered = [name for name in keys if not by_name.keys() & keys[name].values()]
@@ -86,13 +91,13 @@ def _classes(
     for name, cells in columns.items():
         as_indices = indices and name in numbered
         index = {str(k): k for k in range(len(classes))} if as_indices else by_name
-        codes = {cell: index.get(key, -1) for cell, key in keys[name].items()}
+        codes = {cell: class_named(cell, index) for cell in keys[name]}
         wrong = {
-            cell: f"{name} {not_one_of(cell, index if as_indices else classes)}"
+            cell: f"{name} {not_a_class(cell, list(index) if as_indices else classes)}"
             + " Numbers are read as indices only in a column of them that counts from 0."
             * (cell.isdigit() and not as_indices and not _has_numbers(classes))
             for cell, code in codes.items()
-            if code < 0
+            if code is None
         }
         for number, cell in cells.items():
             if cell in wrong:
@@ -123,7 +128,8 @@ def _probabilities(table: Table, places: list[int], faults: Faults) -> Floats | 
     numbers, columns = np.array(list(table.rows)), []
     for at in places:
         # No probability has thousands, so a comma is a decimal mark.
-        text = pl.Series(list(table.column(at).values())).str.replace(",", ".", literal=True)
+        cells = [c if c.isascii() else plain_number(c) for c in table.column(at).values()]
+        text = pl.Series(cells).str.replace(",", ".", literal=True)
         bare = text.str.strip_suffix("%").str.strip_chars().cast(pl.Float64, strict=False)
         columns.append(bare.to_numpy() / np.where(text.str.ends_with("%"), 100, 1))
     chances = np.column_stack(columns)
@@ -150,9 +156,4 @@ def _probabilities(table: Table, places: list[int], faults: Faults) -> Floats | 
 
 
 def _has_numbers(classes: list[str]) -> bool:
-    return any(_whole(name).isdigit() for name in classes)
-
-
-def _whole(text: str) -> str:
-    """A spreadsheet or pandas may have saved 2 as 2.0."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", text)
+    return any(whole_number(name).isdigit() for name in classes)

@@ -5,15 +5,19 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from bench.spec.text import fold
+from bench.spec.text import fold, keyword, whole_number
 
 RELATIONS = ("patient", "lesion", "field", "pixels", "near_duplicate")
 
 
 def patient_key(patient: str) -> str:
-    """Equal for ids that differ only in case, spaces or leading zeros."""
-    key = re.sub(r"^(\d+)\.0$", r"\1", fold(patient).replace(" ", ""))
+    """Equal for ids that differ only in case, spaces, leading zeros or a final full stop."""
+    key = whole_number(keyword(patient).replace(" ", ""))
     return re.sub(r"(?<!\d)0+(?=\d)", "", key)
+
+
+def _id_key(name: str) -> str:
+    return whole_number(fold(name))
 
 
 def relation_keys(samples: pl.DataFrame, relation: str) -> list[str | None]:
@@ -21,7 +25,7 @@ def relation_keys(samples: pl.DataFrame, relation: str) -> list[str | None]:
     if relation == "near_duplicate" and relation not in samples.columns:
         return [None] * len(samples)  # a manifest from before the search, as the audit then says
     values = samples[relation].to_list()
-    key = patient_key if relation == "patient" else fold
+    key = patient_key if relation == "patient" else _id_key
     keys = {value: key(value) for value in set(values) if value is not None}
     return [keys.get(value) for value in values]
 

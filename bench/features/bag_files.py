@@ -17,6 +17,10 @@ from bench.spec.text import first_few
 FEATURE_NAMES = ("features", "feats", "embeddings", "embedding")
 COORDS = "coords"
 _STAMP_1_STEP = 224
+_CONTENTS = {
+    ".npy": "a bare array of numbers",
+    ".pt": "a bare array of numbers in a tensor, or a dict of tensors",
+}
 
 
 def read_bag(path: Path) -> Entry:
@@ -26,8 +30,7 @@ def read_bag(path: Path) -> Entry:
         raise
     # Each loader raises many kinds of error on a damaged file.
     except Exception as error:
-        bare = path.suffix.lower() in (".npy", ".pt")
-        kind = "a bare array of numbers" if bare else f"a {path.suffix} file"
+        kind = _CONTENTS.get(path.suffix.lower(), f"a {path.suffix} file")
         raise BenchError(
             f"cannot be read as {kind} ({type(error).__name__}). Save it again."
         ) from None
@@ -77,17 +80,30 @@ def _read_npy(path: Path) -> Entry:
 def _read_pt(path: Path) -> Entry:
     import torch
 
-    return checked_entry(_array(torch.load(path, map_location="cpu", weights_only=True)))
+    content = torch.load(path, map_location="cpu", weights_only=True)
+    if not isinstance(content, dict):
+        return checked_entry(_array(content))
+    # Notes such as the slide's name are passed over.
+    parts = {str(name): v for name, v in content.items() if not isinstance(v, str | int | float)}
+    if not torch.is_tensor(parts[name := _only_or_named(parts)]):
+        raise BenchError(f"its `{name}` is no tensor. Save it as one.")
+    return _named_entry(parts)
 
 
 def _read_safetensors(path: Path) -> Entry:
     from safetensors.torch import load  # NumPy has no bfloat16
 
-    tensors = load(path.read_bytes())
-    others = [name for name in tensors if name != COORDS]
-    name = others[0] if len(others) == 1 else _feature_name(tensors)
+    return _named_entry(load(path.read_bytes()))
+
+
+def _named_entry(tensors: dict[str, Any]) -> Entry:
     coords = _array(tensors[COORDS]) if COORDS in tensors else None
-    return checked_entry(_array(tensors[name]), coords)
+    return checked_entry(_array(tensors[_only_or_named(tensors)]), coords)
+
+
+def _only_or_named(names: Collection[str]) -> str:
+    others = [name for name in names if name != COORDS]
+    return others[0] if len(others) == 1 else _feature_name(names)
 
 
 def _read_h5(path: Path) -> Entry:

@@ -1,26 +1,38 @@
 """One reading of an image file, shared by hashing and by every encoder."""
 
 import hashlib
+import re
+import warnings
 from pathlib import Path
 
-import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from bench.images.depth import to_8_bits
+from bench.spec import limits
 from bench.spec.errors import BenchError
+
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "JPEG2000", "GIF", "PPM")
+_SUBFILE_TYPE, _DESCRIPTION = 254, 270  # TIFF tags
+_CHANNELS = re.compile(r'(?s)^ImageJ=.*?\nchannels=(\d+)|<(?:\w+:)?Pixels [^>]*?SizeC="(\d+)"')
+_TOO_LARGE = f"it has over {limits.FIELD_PIXELS:,} pixels, the most for an image that is no slide"
+
+# Our own limit lies between Pillow's warning and its error.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def read_rgb(path: Path) -> Image.Image:
-    """8-bit RGB, upright, on white. Of a file with several pages, the first."""
+    """8-bit RGB, upright, on white. Of a file with several pages, the first at full size."""
     try:
         # Given a path, Pillow maps a grey TIFF into memory and scrambles it if it is rotated.
-        with path.open("rb") as file, Image.open(file) as opened:
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as opened:
+            _choose_page(opened)
+            _check_size(*opened.size)
             opened.load()
             ImageOps.exif_transpose(opened, in_place=True)
-            return _to_rgb(opened)
+            return _on_white(to_8_bits(opened, path))
     # Pillow's decoders raise many kinds of error on a damaged file.
     except Exception as error:
-        cause = "not an image" if isinstance(error, UnidentifiedImageError) else error
-        raise BenchError(f"cannot be read ({cause})") from error
+        raise BenchError(f"cannot be read ({_cause(error, path)})") from error
 
 
 def pixel_digest(image: Image.Image) -> str:
@@ -30,15 +42,41 @@ def pixel_digest(image: Image.Image) -> str:
     return pixels.hexdigest()
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        deep = np.asarray(image)
-        if image.mode == "F" or deep.min() < 0 or deep.max() > 65535:
-            raise ValueError("32-bit pixels have no fixed white; save it with 8 or 16 bits")
-        # Pillow would clip 16-bit values at 255.
-        image = Image.fromarray(np.rint(deep / 257).astype(np.uint8))
+def _choose_page(image: Image.Image) -> None:
+    """Some cameras put a preview first. Other programs give each colour a page of its own."""
+    if (tags := getattr(image, "tag_v2", None)) is None:
+        return
+    stated = _CHANNELS.search(str(tags.get(_DESCRIPTION, "")))
+    if stated and (channels := int(stated[1] or stated[2])) > 1 and len(image.getbands()) == 1:
+        raise ValueError(f"its {channels} channels are on separate pages; save it as RGB")
+    while tags.get(_SUBFILE_TYPE, 0) & 1 and image.tell() + 1 < getattr(image, "n_frames", 1):
+        image.seek(image.tell() + 1)
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > limits.FIELD_PIXELS:
+        raise ValueError(_TOO_LARGE)
+    if max(width, height) > limits.FIELD_ASPECT * min(width, height):
+        raise ValueError(
+            f"it is {width:,} × {height:,} pixels, and one side may be at most "
+            f"{limits.FIELD_ASPECT:,} times the other"
+        )
+
+
+def _on_white(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         # Dropping the alpha channel would leave black, which reads as tissue.
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _cause(error: Exception, path: Path) -> object:
+    if isinstance(error, Image.DecompressionBombError):
+        return _TOO_LARGE
+    if not isinstance(error, UnidentifiedImageError):
+        return error
+    with path.open("rb") as file:
+        if file.read(2) in (b"II", b"MM"):
+            return "a damaged TIFF, or one that is not grey or RGB with 8 or 16 bits"
+    return "not an image"

@@ -12,12 +12,15 @@ from bench.compute.files import digest, file_digest
 from bench.spec.text import read_text
 
 FIELD, SLIDE, FOLDER = "field", "slide", "folder"
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".gif")
 MULTI_FILE_SUFFIXES = (".mrxs", ".vms", ".vmu", ".dcm")
 SLIDE_SUFFIXES = (".svs", ".ndpi", ".scn", ".bif", ".svslide", ".czi", ".avs", *MULTI_FILE_SUFFIXES)
 # Above any microscope camera's frame, and below what strains the memory when it is read whole.
 MOST_FIELD_PIXELS = 50_000_000
-_LITTER = {"thumbs.db", "desktop.ini", "__macosx"}
+_LITTER = {
+    *("thumbs.db", "ehthumbs.db", "desktop.ini", "$recycle.bin", "system volume information"),
+    *(".ds_store", "__macosx", "icon\r", "@eadir"),  # the last holds a file server's thumbnails
+}
 _WIDTH, _HEIGHT, _TILE_WIDTH = 256, 257, 322  # TIFF tags
 
 
@@ -49,6 +52,10 @@ def has_slide_suffix(name: str) -> bool:
 
 def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def is_litter(name: str) -> bool:
+    return name.startswith(("._", "~$")) or name.lower() in _LITTER
 
 
 def read_header(path: Path) -> Header:
@@ -87,7 +94,7 @@ def find_files(root: Path, skip: Collection[Path] = ()) -> list[str]:
 
     def visit(folder: str, prefix: str, ancestors: set[str]) -> None:
         for entry in os.scandir(folder):
-            if entry.name[0] == "." or entry.name.lower() in _LITTER or entry.path in skipped:
+            if entry.name[0] == "." or is_litter(entry.name) or entry.path in skipped:
                 continue
             if not entry.is_dir():
                 found.append(prefix + entry.name)
@@ -116,7 +123,8 @@ def data_files(path: Path) -> list[Path]:
         names = re.findall(r"(?m)^\w*File[^=\n]*=(.+)$", read_text(path))
         return [file for name in names if (file := path.parent / name.strip()).is_file()]
     if suffix == ".dcm":  # any of them may be another level of the slide
-        return sorted(each for each in path.parent.iterdir() if each.suffix.lower() == suffix)
+        levels = (each for each in path.parent.iterdir() if each.suffix.lower() == suffix)
+        return sorted(each for each in levels if not is_litter(each.name))
     return []
 
 

@@ -48,8 +48,7 @@ class Settings(BaseModel):
         fields, meant = cls.model_fields, {}
         for key, value in given.items():
             if key not in fields:
-                comma = " Write a decimal point, not a comma." * str(key).isdigit()
-                advice = cls._elsewhere(key) + comma
+                advice = cls._elsewhere(key)
                 meant[key] = _Refused(f"the setting {not_one_of(str(key), fields)}{advice}")
             elif value not in EMPTY:
                 try:

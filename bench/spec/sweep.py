@@ -43,8 +43,8 @@ class Sweep(Reporting):
         for key, levels in factors.items():
             if not 2 <= len(levels) <= limits.SWEEP_LEVELS:
                 raise ValueError(
-                    f'the factor "{key}" needs from 2 to {limits.SWEEP_LEVELS} levels, in brackets. '
-                    "What does not vary belongs in `base`, as a candidate writes it."
+                    f'the factor "{key}" needs from 2 to {limits.SWEEP_LEVELS} levels. '
+                    "Put them in brackets. What does not vary belongs in `base`."
                 )
             if len({fold(str(level)) for level in levels}) < len(levels):
                 raise ValueError(f'the factor "{key}" has a level twice. Remove one.')

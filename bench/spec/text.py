@@ -26,7 +26,7 @@ def read_text(path: Path) -> str:
 
 def without_fence(text: str) -> str:
     """Empties the lines of a Markdown code fence, so that the others keep their numbers."""
-    return re.sub(r"(?m)^ *```+ *\w* *(?=\r|$)", "", text) if "```" in text else text
+    return re.sub(r"(?<![^\r\n]) *```+ *\w* *(?![^\r\n])", "", text) if "```" in text else text
 
 
 def fold(text: str) -> str:

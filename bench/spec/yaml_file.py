@@ -11,7 +11,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from bench.spec import limits
 from bench.spec.errors import SettingsError
@@ -81,7 +81,11 @@ def _check_size(path: Path, text: str) -> None:
         depth, size = len(opened), (0, 0, 0)
         if isinstance(event, events.CollectionEndEvent):
             anchor, first_value, first_character, deepest = opened.pop()
-            anchors[anchor] = values - first_value, characters - first_character, deepest - depth + 1
+            anchors[anchor] = (
+                values - first_value,
+                characters - first_character,
+                deepest - depth + 1,
+            )
             depth = deepest
         elif isinstance(event, events.CollectionStartEvent):
             opened.append([event.anchor, values, characters, 0])
@@ -114,7 +118,7 @@ def _content(node: Node, path: Path, keys: Mapping[str, str]) -> Any:
         return text[1:-1] if quoted and not node.style else text
     own: dict[str, Any] = {}
     merged: dict[str, Any] = {}
-    for name, value in node.value:
+    for name, value in _pairs(node):
         if not isinstance(key := _content(name, path, keys), str):
             raise _error(path, name, "a key must be plain text. Put it in 'single quotes'.")
         key = keys.get(key_form(key), key)
@@ -133,10 +137,26 @@ def _content(node: Node, path: Path, keys: Mapping[str, str]) -> Any:
     return merged | own
 
 
+def _pairs(node: MappingNode) -> list[tuple[Node, Node]]:
+    """YAML reads `{rate: 0,5}` as a rate of 0 and an empty key 5, which is put back here."""
+    pairs: list[tuple[Node, Node]] = []
+    for name, value in node.value:
+        stray = node.flow_style and not value.value and re.fullmatch(r"\d[\d.e-]*", str(name.value))
+        if stray and pairs and isinstance(before := pairs[-1][1], ScalarNode):
+            comma = "," if name.start_mark.index - before.end_mark.index == 1 else ", "
+            text = f"{before.value}{comma}{name.value}"
+            pairs[-1] = pairs[-1][0], ScalarNode(before.tag, text, before.start_mark, name.end_mark)
+        else:
+            pairs.append((name, value))
+    return pairs
+
+
 def _check_commas(node: SequenceNode, path: Path) -> None:
     """YAML reads `[0,1, 0,5]` as four numbers, though the spaces say that two were meant."""
     items = node.value
-    if not node.flow_style or not all(isinstance(n.value, str) and n.value.isdigit() for n in items):
+    if not node.flow_style or not all(
+        isinstance(n.value, str) and n.value.isdigit() for n in items
+    ):
         return
     tight = [b.start_mark.index - a.end_mark.index == 1 for a, b in pairwise(items)]
     if any(tight) and not all(tight):
@@ -162,6 +182,8 @@ def _reporting(path: Path, text: str) -> Iterator[None]:
         line = [*text.split("\n"), ""][mark.line] if mark else ""
         if "\t" in line:
             remedy = "This line has a tab, whose width is unknown. Indent with spaces."
+        elif "\xa0" in text:
+            remedy = "The file has no-break spaces, as from a web page. Type them again."
         elif "```" in line:
             remedy = "Remove the ``` lines of the Markdown fence."
         elif "\\" in line:
@@ -170,4 +192,6 @@ def _reporting(path: Path, text: str) -> Iterator[None]:
             remedy = "Write `key: value`, indent with spaces, and put odd names in 'single quotes'."
         place = f", line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or " ".join(str(error).split())
-        raise SettingsError(f"{path}{place}: this is not valid YAML ({problem}). {remedy}") from None
+        raise SettingsError(
+            f"{path}{place}: this is not valid YAML ({problem}). {remedy}"
+        ) from None

@@ -8,7 +8,7 @@ from bench.cohort.manifest import NOT_GIVEN
 from bench.cohort.tables import Table, header_key
 from bench.spec.errors import BenchError
 from bench.spec.phrases import rows_named
-from bench.spec.text import fold
+from bench.spec.text import keyword
 
 ROLES = ("train", "val", "test")
 ROLE_OF = {
@@ -72,7 +72,7 @@ def _in_column(table: Table, place: int, ids: dict[int, str]) -> dict[str, Membe
     table.place(title)  # refuses a header that occurs twice
     wrong: dict[str, list[int]] = {}
     for number in ids:
-        cell = fold(table.rows[number][place])
+        cell = keyword(table.rows[number][place])
         if cell in ROLE_OF:
             parts[number] = ROLE_OF[cell]
         elif cell in ("-1", "-1.0"):  # in no fold, by a common convention

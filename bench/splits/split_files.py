@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.cohort.manifest import NOT_GIVEN, YES_NO
-from bench.cohort.tables import Cells, Table, find_table, grids, header_key
+from bench.cohort.tables import Table, checking, find_table, grids, header_key
+from bench.cohort.workbooks import Cells
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.phrases import rows_named
 from bench.spec.text import fold
@@ -108,7 +109,7 @@ def _in_file(
         """BRACS repeats its split column on a second sheet, for some of its slides."""
         return ids.all_among(cell.strip() for row in cells for cell in row)
 
-    table = find_table(file, lambda keys: has_splits(keys) or has_roles(keys), is_complete)
+    table = find_table(file, lambda k: has_splits(k) or has_roles(k), is_complete, partly=True)
     if table is None:
         wanted = f'column "{column}"' if column else "column split, fold or fold_0, and no columns"
         raise SettingsError(
@@ -116,21 +117,28 @@ def _in_file(
             "Name the split's column, or give one file for each role, as train.csv and test.csv."
         )
     keys = list(map(header_key, table.header))
-    if has_splits(set(keys)):
+    with checking(table):
+        if not has_splits(set(keys)):
+            return {"": _in_role_columns(table, ids, id_headers)}
         others = [at for at, key in enumerate(keys) if not is_split_header(key, column)]
         return splits_in_columns(table, _id_column(table, others, ids, id_headers), column)
+
+
+def _in_role_columns(table: Table, ids: Ids, id_headers: Sequence[str]) -> Members:
+    """CLAM's formats: a column of ids for each role, or one of true and false."""
+    keys = list(map(header_key, table.header))
     roles = {at: ROLE_OF[key] for at, key in enumerate(keys) if key in ROLE_OF}
     cells = {number: [(roles[at], row[at]) for at in roles] for number, row in table.rows.items()}
     marks = [fold(cell) in YES_NO for row in cells.values() for _, cell in row if cell]
     others = [at for at in range(len(keys)) if at not in roles]
     if sum(marks) <= len(marks) / 2 or not others:
         pairs = (pair for row in cells.values() for pair in row)
-        return {"": grouped(p for p in pairs if p[1] and fold(p[1]) not in NOT_GIVEN)}
+        return grouped(p for p in pairs if p[1] and fold(p[1]) not in NOT_GIVEN)
     if wrong := [n for n, row in cells.items() if any(fold(c) not in _YES_NO for _, c in row)]:
         raise BenchError(f"{table.name}, {rows_named(wrong)}: a role is neither true nor false.")
     names = _id_column(table, others, ids, id_headers)
     marked = ((role, names[n]) for n in cells for role, cell in cells[n] if _YES_NO[fold(cell)])
-    return {"": grouped(marked)}
+    return grouped(marked)
 
 
 def _id_column(
@@ -173,7 +181,7 @@ def _likeliest(columns: list[list[str]], ids: Ids, name: str) -> int:
 def _listed(file: Path, ids: Ids, id_headers: Sequence[str]) -> list[str]:
     """The column of ids. Cells above the first id are headers or titles."""
     columns = [
-        [row[at].strip() if at < len(row) else "" for row in cells]
+        [row[at] if at < len(row) else "" for row in cells]
         for cells in grids(file)
         for at in range(max(map(len, cells[:ROWS_TO_JUDGE]), default=0))
     ] or [[""]]

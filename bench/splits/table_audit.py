@@ -1,14 +1,15 @@
 """Audits anyone's split, from a table of samples and without a workspace."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from bench.cohort.manifest import NO_PATIENT, NOT_GIVEN
-from bench.cohort.relations import RELATIONS
-from bench.cohort.tables import OPTION_ADVICE, Table, find_table, header_key, open_table
-from bench.spec.errors import BenchError, SettingsError
+from bench.cohort.relations import RELATIONS, ids_across_patients
+from bench.cohort.tables import OPTION_ADVICE, Table, checking, find_table, header_key, open_table
+from bench.spec.errors import SettingsError
+from bench.spec.paths import Spellings
 from bench.spec.text import fold
 from bench.splits.checks import Check, verdict
 from bench.splits.confounding import site_checks
@@ -36,20 +37,10 @@ def audit_table(
     # `--column sample=path` must not also make that column the image.
     taken = set(map(header_key, headers.values()))
     titles = {name: name for name in _FOUND_BY_NAME if name != "path" or name not in taken}
-    titles |= headers
-    samples = _samples(table, titles)
-    if files:
-        ids = Ids(samples.select("sample", "path", "patient").rows())
-        id_headers = [titles[name] for name in ("sample", "path") if name in titles]
-        splits = read_splits(files, ids, column, id_headers, titles["patient"])
-    else:
-        found = splits_in_columns(table, dict(samples.select("row", "sample").rows()), column)
-        splits = [
-            Published(
-                name, {role: sorted(set(each)) for role, each in members.items()}, [], "samples"
-            )
-            for name, members in found.items()
-        ]
+    titles |= {"site": headers.get("site") or table.header_for("site")} | headers
+    with checking(table):
+        samples = _samples(table, titles)
+        splits = _splits(table, samples, files, column, titles)
     if not splits and (sites := _site_checks(samples)):
         return [Check("splits", "fail", 0, f"the table holds no split, {_CANNOT_VOUCH}"), *sites]
     if not splits:
@@ -71,9 +62,43 @@ def audit_table(
             for each in ("sample", "lesion", "field")
             if each in titles
         ),
+        *_unnamed_relations(table, titles),
         *_image_checks(used, splits, root, sheet),
         *_site_checks(used),
     ]
+
+
+def _splits(
+    table: Table,
+    samples: pl.DataFrame,
+    files: Sequence[Path],
+    column: str | None,
+    titles: dict[str, str],
+) -> list[Published]:
+    if files:
+        ids = Ids(samples.select("sample", "path", "patient").rows())
+        id_headers = [titles[name] for name in ("sample", "path") if name in titles]
+        return read_splits(files, ids, column, id_headers, titles["patient"])
+    found = splits_in_columns(table, dict(samples.select("row", "sample").rows()), column)
+    return [
+        Published(name, {role: sorted(set(each)) for role, each in members.items()}, [], "samples")
+        for name, members in found.items()
+    ]
+
+
+def _unnamed_relations(table: Table, titles: dict[str, str]) -> Iterator[Check]:
+    """Ids that several patients share are a numbering or a leak, and only the user can tell."""
+    for name in ("lesion", "field"):
+        if name not in titles:
+            header = table.header_for(name)
+            if table.place(header) is None:
+                continue
+            if shared := ids_across_patients(_samples(table, titles | {name: header}), name):
+                detail = (
+                    f'patients share ids in the column "{header}", which was not checked. Unless '
+                    f"each patient's are numbered anew, add `--column {name}={header}`"
+                )
+                yield Check(name, "warn", len(shared), detail)
 
 
 def _site_checks(samples: pl.DataFrame) -> list[Check]:
@@ -84,11 +109,8 @@ def _open(path: Path, named: dict[str, str]) -> Table:
     def is_header(keys: set[str]) -> bool:
         return any(key in _FOUND_BY_NAME or is_split_header(key, None) for key in keys)
 
-    table = None if named else find_table(path, is_header)
-    table = table or open_table(path, named or {"patient": "patient"}, OPTION_ADVICE)
-    if not table.rows:
-        raise BenchError(f"{path}: there are no rows below the header.")
-    return table
+    table = None if named else find_table(path, is_header, partly=True)
+    return table or open_table(path, named or {"patient": "patient"}, OPTION_ADVICE, partly=True)
 
 
 def _samples(table: Table, titles: dict[str, str]) -> pl.DataFrame:
@@ -136,7 +158,8 @@ def _image_checks(
         return [Check("pixels", "warn", len(paths), "the images were not compared (--no-images)")]
     from bench.splits.image_copies import find_identical, find_similar
 
-    files = [root / path.replace("\\", "/") for path in paths]
+    spellings = Spellings()
+    files = [root / spellings.on_disk(root, path) for path in paths]
     groups, unreadable = find_identical(files)
     original = {paths[at]: paths[group[0]] for group in groups for at in group}
     number = {path: str(at) for at, path in enumerate(paths)}

@@ -11,6 +11,7 @@ from bench.spec.candidate import RANDOM_WEIGHTS, Candidate
 from bench.spec.errors import SettingsError, not_one_of
 from bench.spec.matrix import level_words
 from bench.spec.params import Cohort
+from bench.spec.paths import on_disk
 from bench.spec.settings_file import load_settings, read_yaml
 from bench.spec.sweep import SECONDS, Reporting, Sweep
 from bench.stats.catalogue import check_metric, metrics_for
@@ -37,7 +38,8 @@ def read_design(file: Path, cohort: Cohort, workspace: Workspace, asked: dict[st
     sweep = sweep.model_copy(update={"response": _response(sweep, cohort)})
     base, start, name = sweep.base, file.parent, sweep.name or file.stem[:60]
     if isinstance(base, str):
-        base, start = read_yaml(start / base)[0], (start / base).parent
+        base_file = on_disk(start / base)
+        base, start = read_yaml(base_file)[0], base_file.parent
     if not isinstance(base, dict) or "matrix" in base:
         raise SettingsError(f"{file}: base: give one candidate. What varies goes under `factors`.")
     given = sweep.as_candidates(base, f"{name}-nested")
@@ -104,4 +106,4 @@ def _moved(given: Any, start: Path, folder: Path, is_path: bool = False) -> Any:
         return [_moved(value, start, folder, is_path) for value in given]
     if not is_path or given in ("", RANDOM_WEIGHTS) or Path(given).expanduser().is_absolute():
         return given
-    return Path(os.path.relpath(start.resolve() / given, folder.resolve())).as_posix()
+    return Path(os.path.relpath(on_disk(start.resolve() / given), folder.resolve())).as_posix()

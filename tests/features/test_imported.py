@@ -92,7 +92,7 @@ def test_every_bad_file_is_named_with_its_cause_and_the_rest_are_saved(tmp_path,
     np.save(tmp_path / "cube.npy", np.ones((2, 2, 4)))
     np.save(tmp_path / "object.npy", np.array([Pickled(tmp_path / "ran")]))
     torch.save(Pickled(tmp_path / "ran"), tmp_path / "pickled.pt")
-    torch.save({"features": torch.ones(4)}, tmp_path / "mapping.pt")
+    torch.save({"a": torch.ones(4), "b": torch.ones(4)}, tmp_path / "mapping.pt")
     write_h5(tmp_path / "empty.h5", features=np.empty(0), coords=np.empty(0))
     write_h5(tmp_path / "locked.h5", features=BAG)
     (tmp_path / "locked.h5.lock").touch()
@@ -121,7 +121,8 @@ def test_every_bad_file_is_named_with_its_cause_and_the_rest_are_saved(tmp_path,
         "patches": "only `coords`",
         "uneven": "3 tiles, and coordinates of shape (2, 2)",
         "absent": "has no absent.npy",
-        **dict.fromkeys(["object", "pickled", "mapping"], "bare array"),
+        "mapping": "holds a, b, and no `features`",
+        **dict.fromkeys(["object", "pickled"], "bare array"),
         **dict.fromkeys(["locked", "begun", "holes"], "unfinished"),
         **dict.fromkeys(["link", "soft", "virtual", "raw"], "link to data elsewhere"),
     }

@@ -1,5 +1,6 @@
 """Public collections, whose labels and patients are in their file names or in their own table."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,9 @@ from typing import NamedTuple
 from bench.cohort.recipes import bracs, ebhi, tp53, ubc_ocean
 from bench.cohort.rows import Row
 from bench.images.sources import is_image
+from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
+from bench.spec.text import first_few
 
 
 class TableRecipe(NamedTuple):
@@ -28,6 +31,9 @@ TABLE_RECIPES = {
 
 def recipe_rows(recipe: str, paths: list[str]) -> list[Row]:
     """One row for every file."""
+    # Python marks the bytes that are not UTF-8 with these code points.
+    if garbled := [ascii(path) for path in paths if re.search("[\udc80-\udcff]", path)]:
+        raise BenchError(f"The names {first_few(garbled)} are not UTF-8. Rename these files.")
     others = [
         Row(path, path, path, excluded="not an image") for path in paths if not is_image(path)
     ]

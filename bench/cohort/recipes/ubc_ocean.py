@@ -1,6 +1,5 @@
 """UBC-OCEAN: `train.csv`, and `train_images/<image_id>.png`. It names no patients."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from bench.cohort.rows import Row
 from bench.images.sources import is_image
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
-from bench.spec.text import fold
+from bench.spec.text import fold, whole_number
 
 _HEADERS = {"sample": "image_id", "label": "label", "is_tma": "is_tma"}
 _TMA = "a tissue microarray (cohort.keep_tma keeps them)"
@@ -27,8 +26,7 @@ def read_rows(table: Path, paths: list[str], cohort: Cohort) -> list[Row]:
         if (tma := YES_NO.get(fold(answer))) is None:
             problems.append(f'{where}: is_tma "{answer}" is neither true nor false. Correct it.')
         row = Row(where, **cells, excluded=_TMA if tma and not cohort.keep_tma else None)
-        # A spreadsheet or pandas may have saved the id 4 as 4.0.
-        name = row.sample and re.sub(r"^(\d+)[.,]0+$", r"\1", row.sample)
+        name = row.sample and whole_number(row.sample)
         rows.append(replace(row, sample=name, path=slides.find(name), patient=row.patient or name))
     if problems:
         raise BenchError.listing(problems)

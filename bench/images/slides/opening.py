@@ -14,6 +14,7 @@ from bench.images.slides.flat import FlatSlide
 from bench.images.slides.pyramid import Pyramid
 from bench.images.slides.small import SmallSlide
 from bench.images.sources import FIELD, SLIDE, Source, has_slide_suffix, kind_of, read_header
+from bench.spec import limits
 from bench.spec.errors import BenchError, SettingsError
 
 # Two rows may name one file, and a process has one scratch name for each.
@@ -27,7 +28,11 @@ class UnsuitedError(BenchError):
 def open_slide(source: Source) -> Slide:
     if source.kind == FIELD or kind_of(source.path) != SLIDE:
         return SmallSlide(read_rgb(source.path))
-    return Pyramid(source.path) if _is_for_openslide(source.path) else FlatSlide(source.path)
+    slide = Pyramid(source.path) if _is_for_openslide(source.path) else FlatSlide(source.path)
+    if (side := max(slide.size)) > limits.SLIDE_SIDE:
+        problem = limits.too_many("pixels along one side", side, limits.SLIDE_SIDE)
+        raise BenchError(f"cannot be read (it has {problem[:-1]})")
+    return slide
 
 
 def mpp_of(source: Source, slide: Slide) -> float:

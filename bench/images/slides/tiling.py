@@ -3,8 +3,10 @@
 import numpy as np
 
 from bench.images.slides.base import Thumbnail
+from bench.images.slides.opening import UnsuitedError
 from bench.images.tiles import Tiling, keep_tiles
 from bench.images.tissue import slide_tissue_mask
+from bench.spec import limits
 from bench.spec.view import View
 from bench.stats.arrays import Flags, Floats, Integers
 
@@ -13,6 +15,9 @@ def choose_slide_tiles(
     thumbnail: Thumbnail, size: tuple[int, int], side: int, view: View, most: int | None
 ) -> Tiling:
     starts = [np.arange(0, length, side) for length in size]
+    if (cells := len(starts[0]) * len(starts[1])) > limits.SLIDE_TILES:
+        problem = limits.too_many("places for a tile", cells, limits.SLIDE_TILES)
+        raise UnsuitedError(f"has {problem} Raise the view's `size` or `mpp`")
     across, down = (
         np.append(each, length) / thumbnail.scale for each, length in zip(starts, size, strict=True)
     )
