@@ -11,6 +11,7 @@ from bench.spec.errors import SettingsError, not_one_of
 from bench.spec.masks import Masks
 from bench.spec.matrix import expand_matrix
 from bench.spec.params import Cohort
+from bench.spec.paths import on_disk
 from bench.spec.settings_file import check_settings, read_yaml
 from bench.spec.view import FIELD_TILES
 from bench.workspace.layout import Workspace
@@ -131,7 +132,7 @@ def _with_stored_paths(
     candidate: Candidate, start: Path, workspace: Workspace, faults: list[str]
 ) -> Candidate:
     def stored(key: str, typed: str) -> str:
-        path = start / Path(typed).expanduser()
+        path = on_disk(start / Path(typed).expanduser())
         # A clone has the features of a registered source, though not the source itself.
         sources = Registry.load(workspace).feature_sets.values()
         known = any(workspace.stored_path(path) in each.values() for each in sources)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bench.spec.errors import SettingsError
+from bench.spec.paths import on_disk
 
 if TYPE_CHECKING:
     from bench.spec.params import Cohort, Params
@@ -81,7 +82,7 @@ class Workspace:
         return self.explanations / slug / "samples.parquet"
 
     def locate(self, stored: str) -> Path:
-        return Path(os.path.normpath(self.root / Path(stored).expanduser()))
+        return Path(os.path.normpath(on_disk(self.root / Path(stored).expanduser())))
 
     def stored_path(self, path: Path) -> str:
         """Relative to the workspace, so that both can move; unless it is outside and absolute."""

@@ -7,7 +7,7 @@ import polars as pl
 
 from bench.cohort.kinds import settle_kinds
 from bench.cohort.manifest import reason_to_exclude
-from bench.cohort.own_table import table_rows
+from bench.cohort.own_table import as_on_disk, table_rows
 from bench.cohort.patients import read_patients
 from bench.cohort.recipes import TABLE_RECIPES, recipe_rows, stored_table
 from bench.cohort.rows import Row
@@ -129,7 +129,7 @@ def _listed_rows(
         say(f"{table} is not here, so its stored rows stand.")
         return earlier
     if not cohort.recipe:
-        return table_rows(table, cohort)
+        return as_on_disk(table_rows(table, cohort), root, earlier)
     read_rows = TABLE_RECIPES[cohort.recipe].read_rows
     rows = read_rows(table, found, cohort)
     if any(row.path for row in rows):
