@@ -1,11 +1,14 @@
 """Evaluates one candidate on a manifest's samples."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from bench.cohort.manifest import scored_samples
+from bench.compute.executor import open_executor
 from bench.compute.frames import matrix
 from bench.compute.progress import duration, say
 from bench.evaluation.calibration import calibrate, fit_temperature
@@ -13,10 +16,11 @@ from bench.evaluation.fold_models import BagsOf
 from bench.evaluation.nested import Evaluation, evaluate_nested, inner_fits, outer_fits
 from bench.evaluation.saved_fits import SavedFits
 from bench.evaluation.selection import VIEW_ORDER, Complexity
+from bench.heads.fits import Fit
 from bench.heads.learner import Learner
-from bench.heads.linear.training import LinearTrainer
 from bench.heads.links.base import Link
 from bench.heads.mil.training import BagTrainer
+from bench.heads.trainer import SpreadTrainer, Trainer
 from bench.spec.candidate import Candidate
 from bench.spec.errors import BenchError
 from bench.spec.text import first_few
@@ -26,7 +30,7 @@ from bench.stats.arrays import Flags
 
 
 class Training(NamedTuple):
-    train: LinearTrainer | BagTrainer
+    make_trainer: Callable[[], Trainer]  # which reads the features, onto its thread's device
     samples: pl.DataFrame  # the scored ones, then any partial ones that train
     splits: Splits  # which admit those
     tunes: bool
@@ -44,8 +48,8 @@ def prepare_training(
     if learner.candidate.labels == "partial":
         samples, splits = with_partial_samples(manifest, splits)
     allowed = allowed_classes(samples, learner.classes)
-    train = learner.trainer(bags_of(samples["sample"].to_list()), allowed, seed)
-    return Training(train, samples, splits, bool(learner.candidate.finetune))
+    make_trainer = partial(learner.trainer, bags_of(samples["sample"].to_list()), allowed, seed)
+    return Training(make_trainer, samples, splits, bool(learner.candidate.finetune))
 
 
 def evaluate_candidate(
@@ -58,15 +62,20 @@ def evaluate_candidate(
     saved: SavedFits | None = None,
 ) -> Evaluation:
     candidate, labels = learner.candidate, scored_samples(manifest)["label"].to_numpy()
-    train, samples, splits, tunes = prepare_training(learner, bags_of, manifest, splits, seed)
+    make_trainer, samples, splits, tunes = prepare_training(
+        learner, bags_of, manifest, splits, seed
+    )
     settings = candidate.settings
-    if tunes and isinstance(train, BagTrainer):
-        fits = inner_fits(splits, settings)
-        fits += outer_fits(splits, settings[:1] * len(splits.outer_keys))
-        estimate = duration(train.seconds_for(fits))
-        say(f"{candidate.name}: fine-tuning {len(fits):,} times will take an estimated {estimate}.")
-    resuming = saved.around(train, learner) if saved and tunes else train
-    result = evaluate_nested(resuming, labels, splits, settings, metric)
+    with open_executor(make_trainer) as executor:
+        if tunes:
+            fits = inner_fits(splits, settings)
+            fits += outer_fits(splits, settings[:1] * len(splits.outer_keys))
+            for seconds in executor.run(_seconds_for, [fits]):
+                estimate = f"an estimated {duration(seconds)} on one device"
+                say(f"{candidate.name}: fine-tuning {len(fits):,} times will take {estimate}.")
+        train = SpreadTrainer(executor)
+        resuming = saved.around(train.as_finished, learner) if saved and tunes else train
+        result = evaluate_nested(resuming, labels, splits, settings, metric)
 
     def with_ids(table: pl.DataFrame) -> pl.DataFrame:
         table = table.drop("row").hstack(samples.select("sample", "patient")[table["row"]])
@@ -81,6 +90,10 @@ def evaluate_candidate(
     return result._replace(
         predictions=with_calibration(outer, inner, learner.head.link), inner_predictions=inner
     )
+
+
+def _seconds_for(trainer: Trainer, lists: Sequence[list[Fit]]) -> list[float]:
+    return [trainer.seconds_for(fits) for fits in lists if isinstance(trainer, BagTrainer)]
 
 
 def with_calibration(outer: pl.DataFrame, inner: pl.DataFrame, link: Link) -> pl.DataFrame:

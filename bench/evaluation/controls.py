@@ -3,21 +3,27 @@
 Only their confusion counts are kept, so none of their predictions can reach the board.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from bench.cohort.manifest import scored_samples
+from bench.compute.executor import open_executor
+from bench.compute.shares import whole_device
 from bench.evaluation.candidate import allowed_classes
 from bench.evaluation.control_scores import fold_counts
 from bench.evaluation.fold_models import BagsOf
 from bench.evaluation.nested import evaluate_nested
 from bench.evaluation.permuting import donors, peers
 from bench.features.bags import Bags
+from bench.heads.fits import Train
 from bench.heads.learner import Learner
 from bench.heads.linear.model import pooled
+from bench.heads.trainer import SpreadTrainer, Trainer
 from bench.splits.folds import Partition, Splits
 from bench.splits.gate import with_partial_samples
 
@@ -51,33 +57,44 @@ class Controls:
 
     def under(self, splits: Splits) -> pl.DataFrame:
         """With the true labels, under splits that no audit has seen."""
-        return self._evaluate(
-            self._bags, self._samples[: self._used], replace(splits, hosts=self._hosts)
-        )
+        samples = self._samples[: self._used]
+        with open_executor(partial(self._trainer, self._bags, samples)) as executor:
+            return self._evaluate(
+                SpreadTrainer(executor), samples, replace(splits, hosts=self._hosts)
+            )
 
     def permuted(self, numbers: range, draw: Draw) -> Iterator[pl.DataFrame]:
-        """`repeat` counts on from one permutation's repeats to the next one's."""
-        groups = peers(self._samples)
+        """In order. `repeat` counts on from one permutation's repeats to the next one's."""
         at_once = (
             1 if self._learner.candidate.trains_on_tiles else max(1, ROWS_AT_ONCE // self._used)
         )
-        for start in range(0, len(numbers), at_once):
-            cohorts, parts = [], []
-            for number in numbers[start : start + at_once]:
-                traded = self._samples.select("label", "allowed")[
-                    donors(groups, self._seed, number)
-                ]
-                cohorts.append(self._samples.with_columns(traded)[: self._used])
-                splits = draw(cohorts[-1][: len(self._scored)], self._seed + 1 + number)
-                parts.append(replace(splits, hosts=self._hosts))
-            bags = self._bags if len(parts) == 1 else [*self._bags] * len(parts)
-            stacked = _Stacked(np.concatenate([each.roles for each in parts]), parts=parts)
-            table = self._evaluate(bags, pl.concat(cohorts), stacked)
-            yield table.with_columns(pl.col("repeat") + numbers[start] * len(parts[0].roles))
+        batches = [numbers[start : start + at_once] for start in range(0, len(numbers), at_once)]
+        waiting, early = deque(batches), {}
+        with open_executor(lambda: partial(self._permuted, draw)) as executor:
+            for batch, table in executor.run(_each_batch, batches, whole_device):
+                early[batch] = table
+                while waiting and waiting[0] in early:
+                    yield early.pop(waiting.popleft())
 
-    def _evaluate(self, bags: Bags, samples: pl.DataFrame, splits: Splits) -> pl.DataFrame:
+    def _permuted(self, draw: Draw, numbers: range) -> pl.DataFrame:
+        groups, cohorts, parts = peers(self._samples), [], []
+        for number in numbers:
+            traded = self._samples.select("label", "allowed")[donors(groups, self._seed, number)]
+            cohorts.append(self._samples.with_columns(traded)[: self._used])
+            splits = draw(cohorts[-1][: len(self._scored)], self._seed + 1 + number)
+            parts.append(replace(splits, hosts=self._hosts))
+        bags = self._bags if len(parts) == 1 else [*self._bags] * len(parts)
+        stacked = _Stacked(np.concatenate([each.roles for each in parts]), parts=parts)
+        samples = pl.concat(cohorts)
+        table = self._evaluate(self._trainer(bags, samples), samples, stacked)
+        return table.with_columns(pl.col("repeat") + numbers[0] * len(parts[0].roles))
+
+    def _trainer(self, bags: Bags, samples: pl.DataFrame) -> Trainer:
+        allowed = allowed_classes(samples, self._learner.classes)
+        return self._learner.trainer(bags, allowed, self._seed)
+
+    def _evaluate(self, train: Train, samples: pl.DataFrame, splits: Splits) -> pl.DataFrame:
         learner = self._learner
-        train = learner.trainer(bags, allowed_classes(samples, learner.classes), self._seed)
         labels = samples["label"].fill_null(0).to_numpy()  # partial samples are never scored
         result = evaluate_nested(
             lambda fits: train([fit._replace(keep_model=False, watch=False) for fit in fits]),
@@ -87,6 +104,12 @@ class Controls:
             self._metric,
         )
         return fold_counts(result.predictions, result.inner_scores, learner.classes)
+
+
+def _each_batch(
+    evaluate: Callable[[range], pl.DataFrame], batches: Sequence[range]
+) -> Iterator[tuple[range, pl.DataFrame]]:
+    return ((batch, evaluate(batch)) for batch in batches)
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,8 @@ def evaluate_nested(
 
 def output_table(outputs: Sequence[Output]) -> pl.DataFrame:
     probabilities, predicted, logits = map(np.concatenate, zip(*outputs, strict=True))
-    score = probabilities @ np.arange(probabilities.shape[1])
+    # The rounding follows the layout in memory, which a journey from a worker may change.
+    score = np.ascontiguousarray(probabilities) @ np.arange(probabilities.shape[1])
     columns = {"predicted": predicted, "score": score, "probabilities": probabilities}
     table = pl.DataFrame(columns | {"logits": logits})
     return table.with_columns(pl.col("probabilities", "logits").arr.to_list())

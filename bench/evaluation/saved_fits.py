@@ -1,7 +1,7 @@
 """Keeps each finished fit on disk, for training that is too long to lose to an interruption."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +10,12 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 from bench.compute.files import digest, replacing
-from bench.compute.progress import track
 from bench.heads.fits import Fit, Fitted, Train
 from bench.heads.head import Output
 from bench.heads.learner import Learner
+
+# Gives each fit with its place, in any order.
+AsFinished = Callable[[Sequence[Fit]], Iterable[tuple[int, Fitted]]]
 
 
 @dataclass(frozen=True)
@@ -21,18 +23,19 @@ class SavedFits:
     folder: Path
     inputs: str  # a hash of all that a fit depends on, but for its own rows and setting
 
-    def around(self, train: Train, learner: Learner) -> Train:
-        def one(fit: Fit) -> Fitted:
-            rows = [each.tolist() for each in fit.partition]
-            file = self.folder / digest([self.inputs, rows, fit.setting.options(), *fit[2:]])
-            if not file.exists():
-                _save(file, train([fit])[0])
-            return _load(file, fit, learner)
+    def around(self, train: AsFinished, learner: Learner) -> Train:
+        def resuming(fits: Sequence[Fit]) -> list[Fitted]:
+            files = list(map(self._file, fits))
+            if lacking := [at for at, file in enumerate(files) if not file.exists()]:
+                for place, fitted in train([fits[at] for at in lacking]):
+                    _save(files[lacking[place]], fitted)
+            return [_load(file, fit, learner) for file, fit in zip(files, fits, strict=True)]
 
-        def each_in_turn(fits: Sequence[Fit]) -> list[Fitted]:
-            return list(track(map(one, fits), len(fits), "Fine-tuning"))
+        return resuming
 
-        return each_in_turn
+    def _file(self, fit: Fit) -> Path:
+        rows = [each.tolist() for each in fit.partition]
+        return self.folder / digest([self.inputs, rows, fit.setting.options(), *fit[2:]])
 
 
 def _save(file: Path, fitted: Fitted) -> None:

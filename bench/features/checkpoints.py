@@ -8,6 +8,7 @@ from typing import Any
 import safetensors.torch
 import torch
 
+from bench.compute.devices import GLOBAL_RANDOM
 from bench.compute.files import read_json
 from bench.features.encoders import Encoder
 from bench.features.layouts import Tensors, convert
@@ -26,7 +27,7 @@ def check_checkpoint(encoder: Encoder, file: Path) -> None:
 def load_model(encoder: Encoder, file: Path | None, device: torch.device) -> Model:
     """With no file, the weights are random, and the same at every call."""
     if file is None:
-        with torch.random.fork_rng(devices=[]):
+        with GLOBAL_RANDOM, torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             return Model(encoder, empty=False).eval().requires_grad_(False).to(device)
     model = _empty_model(encoder, file)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from bench.features.store import Entry
 from bench.images.slides.base import Cutter
 from bench.images.sources import Source
 from bench.images.tiles import Tiling
-from bench.images.views import Perturb, view_parts
+from bench.images.views import Perturb, decoded_field, view_parts
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.view import FIELD_TILES, View
 from bench.stats.arrays import Floats, Integers
@@ -23,6 +23,7 @@ TILES_PER_JOB = 4
 Done = TypeVar("Done")
 Work = Callable[[Image.Image], np.ndarray]
 _Job = Callable[[], list[np.ndarray]]
+_Plan = tuple[Tiling, Iterable[_Job]]
 
 
 class End(NamedTuple):
@@ -47,21 +48,28 @@ def stream_crops(
 
     A small bag is cut by one thread, many bags at once. A large one is shared out, a few tiles to a
     job, so that it is never in memory whole. A failure stops no other sample.
+
+    Under `whole+tiles`, a sample gives two bags, the whole field's first, from one decoding.
     """
 
     def on_each(cutters: Iterable[Cutter]) -> list[np.ndarray]:
         return [work(cut()) for cut in cutters]
 
-    def plan(source: Source) -> tuple[Tiling, Iterable[_Job]]:
-        parts = view_parts(source, view, perturb)
+    def plan(source: Source, part: View, field: Image.Image | None) -> _Plan:
+        parts = view_parts(source, part, perturb, field)
         if parts.number <= FIELD_TILES:
             return parts.tiling, [on_each(parts.cutters).copy]
         cutters = iter(parts.cutters)
         few = iter(lambda: list(islice(cutters, TILES_PER_JOB)), [])
         return parts.tiling, (partial(on_each, each) for each in few)
 
+    def plans(source: Source) -> list[tuple[Source, _Plan | BenchError]]:
+        if isinstance(field := _attempt(partial(decoded_field, source)), BenchError):
+            return [(source, field) for _ in view.parts]
+        return [(source, _attempt(partial(plan, source, part, field))) for part in view.parts]
+
     def steps() -> Iterator[_Job | End]:
-        for source, planned in threaded_map(lambda s: (s, _attempt(partial(plan, s))), sources):
+        for source, planned in chain.from_iterable(threaded_map(plans, sources)):
             if isinstance(planned, BenchError):
                 yield End(source, 0, planned)
                 continue

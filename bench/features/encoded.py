@@ -1,46 +1,29 @@
 """Brings a feature set of images up to date, encoding only those that it lacks."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from bench.compute.files import digest
+from bench.compute.executor import Executor
 from bench.compute.progress import say, track
+from bench.features.recipe import Extractor as Extractor
+from bench.features.recipe import Listed, Recipe
+from bench.features.spreading import encode_all
 from bench.features.store import Entry, FeatureStore
-from bench.images.perturbations import perturb
-from bench.images.slides.opening import UnsuitedError
-from bench.images.sources import FIELD, SLIDE, Source, content_digest
-from bench.images.views import Perturb
+from bench.images.sources import FIELD, Source
 from bench.spec.errors import BenchError
-from bench.spec.params import Robustness
 from bench.spec.text import counted, first_few
 from bench.spec.view import View
 
 
-class Extractor(Protocol):
-    @property
-    def name(self) -> str: ...
+class Companion(NamedTuple):
+    """The set of the same encoder's other view, which a decoded field can serve as well."""
 
-    @property
-    def precision(self) -> str: ...
-
-    def description(self) -> dict[str, Any]: ...
-
-    def what_changes_features(self) -> dict[str, Any]: ...
-
-    def extract(
-        self, sources: Iterable[Source], view: View, perturb: Perturb | None
-    ) -> Iterator[tuple[Source, Entry | BenchError]]: ...
-
-
-class Recipe(NamedTuple):
-    extractor: Extractor
     view: View
-    method: int
-    perturbation: tuple[str, Robustness, int] | None = None  # its name, settings and method
+    store: FeatureStore  # which is only read
+    ahead: FeatureStore  # where its new bags wait until it is brought up to date itself
 
 
 class Images(NamedTuple):
@@ -56,63 +39,96 @@ class Images(NamedTuple):
 
 
 def update_encoded(
-    store: FeatureStore, samples: pl.DataFrame, images: Images, recipe: Recipe
+    store: FeatureStore,
+    samples: pl.DataFrame,
+    images: Images,
+    recipe: Recipe,
+    extractors: Executor[Extractor],
+    companion: Companion | None = None,
 ) -> None:
     """`samples` are rows of the manifest."""
-    extractor, view, method, perturbation = recipe
+    extractor, view, signature = recipe.extractor, recipe.view, recipe.signature()
     _require_images(samples, extractor.name)
-    record = {"view": view.written_out(), "precision": extractor.precision, "method": method}
-    title, change = f"{extractor.name} ({view.name})", None
-    if perturbation:
-        name, settings, version = perturbation
-        record["perturbation"] = {"name": name, "method": version, **settings.model_dump()}
-        title, change = f"{title}, {name}", partial(perturb, name=name, settings=settings)
-    signature = digest(record | extractor.what_changes_features())
+    title = f"{extractor.name} ({view.name})"
+    if recipe.perturbation:
+        title = f"{title}, {recipe.perturbation[0]}"
     before, now = (
         each.get("weights", {}).get("sha256")
         for each in (store.record().get("encoder", {}), extractor.description())
     )
     if before not in (None, now) and store.keys():
         store.count_overwrite()
-    writer = store.writer({"encoder": extractor.description(), **record})
+    writer = store.writer(recipe.record())
 
     keys, missing = {}, {}
     for sample in samples.iter_rows(named=True):
-        source, sha256 = images.source(sample), sample["sha256"]
-        key = keys[sample["sample"]] = digest([signature, sha256, *_reading(source, view)])[:32]
+        image = Listed(images.source(sample), sample["sha256"])
+        key = keys[sample["sample"]] = image.key(signature, view)
         if key not in writer:
-            missing[key] = source, sha256
+            missing[key] = image
     cached = sum(key not in missing for key in keys.values())
     to_do = f"{counted(len(missing), 'image')} to encode in {extractor.precision}"
     say(f"{title}: {to_do}, {cached:,} cached")
 
-    jobs, problems = {source: (key, sha256) for key, (source, sha256) in missing.items()}, []
+    problems, entries = [], _entries(extractors, recipe, [*missing.values()], companion)
     try:
-        results = extractor.extract(jobs, view, change) if jobs else iter(())
-        for source, entry in track(results, len(jobs), title):
-            path, (key, sha256) = source.path, jobs[source]
-            if isinstance(entry, UnsuitedError):
-                problems.append(f"{path}: {entry}.")
-            elif isinstance(entry, BenchError):
-                problems.append(f"{path}: {entry}. Replace what is at fault, or remove the row.")
-            elif content_digest(path) != sha256:
-                problems.append(f"{path}: changed since the inventory. Run `dvc repro` again.")
+        for image, entry in track(entries, len(missing), title):
+            if isinstance(entry, str):
+                problems.append(f"{image.source.path}: {entry}")
             else:
-                writer.add(key, entry)
+                writer.add(image.key(signature, view), entry)
     finally:
         writer.save()
+        entries.close()
     if problems:
-        raise BenchError.listing(problems)
+        raise BenchError.listing(sorted(problems))
     writer.finish(keys)
     if bare := store.index(list(keys)).filter("little_tissue")["sample"].to_list():
         say(f"{title}: little or no tissue in {first_few(bare)}. Each keeps its best tile.")
 
 
-def _reading(source: Source, view: View) -> list[str | float | None]:
-    """What decides a sample's tiles besides its bytes and the view."""
-    if view.scale(source.kind == SLIDE):
-        return [source.kind, source.mpp]
-    return [] if source.kind == FIELD else [source.kind]
+def _entries(
+    extractors: Executor[Extractor],
+    recipe: Recipe,
+    images: list[Listed],
+    companion: Companion | None,
+) -> Generator[tuple[Listed, Entry | str], None, None]:
+    shared: dict[Listed, str] = {}
+    if companion and (shared := _lacking(companion, recipe, images)):
+        yield from _with_companion(extractors, recipe, shared, companion)
+    alone = [image for image in images if image not in shared]
+    yield from ((image, entry) for image, [entry] in encode_all(extractors, recipe, alone))
+
+
+def _lacking(companion: Companion, recipe: Recipe, images: list[Listed]) -> dict[Listed, str]:
+    """The fields that the companion needs too, with its keys. A slide's views share no pixels."""
+    if not (fields := [image for image in images if image.source.kind == FIELD]):
+        return {}
+    signature = recipe._replace(view=companion.view).signature()
+    held = companion.store.held() | companion.ahead.held()
+    keys = {image: image.key(signature, companion.view) for image in fields}
+    return {image: key for image, key in keys.items() if key not in held}
+
+
+def _with_companion(
+    extractors: Executor[Extractor], recipe: Recipe, keys: dict[Listed, str], companion: Companion
+) -> Iterator[tuple[Listed, Entry | str]]:
+    """What goes wrong for the companion alone is left for its own update to report."""
+    say(f"Their {companion.view.name} view comes from the same decoding, for {len(keys):,} of them")
+    record = recipe._replace(view=companion.view).record()
+    if companion.ahead.record() != record:
+        companion.ahead.delete()
+    writer, own_is_whole = companion.ahead.writer(record), recipe.view.name == "whole"
+    tiles = companion.view if own_is_whole else recipe.view
+    both = recipe._replace(view=tiles.model_copy(update={"name": "whole+tiles"}))
+    try:
+        for image, bags in encode_all(extractors, both, [*keys]):
+            own, other = bags if own_is_whole else reversed(bags)
+            if isinstance(other, Entry):
+                writer.add(keys[image], other)
+            yield image, own
+    finally:
+        writer.save()
 
 
 def _require_images(samples: pl.DataFrame, encoder: str) -> None:

@@ -18,8 +18,8 @@ from bench.spec.errors import BenchError
 from bench.spec.view import View
 from bench.stats.arrays import Floats, Integers
 
-# Each stream holds its own activations and takes turns at Python, so more stop paying.
-MOST_CPU_STREAMS = 8
+# On a GPU, one stream's copies overlap the other's arithmetic. On a CPU, each core is a stream.
+GPU_STREAMS = {"cuda": 2, "mps": 1}
 
 
 def extract(
@@ -29,7 +29,7 @@ def extract(
     network: Network,
     perturb: Perturb | None = None,
 ) -> Iterator[tuple[Source, Entry | BenchError]]:
-    """An entry for each image, or the reason why there is none. A failure stops no other image."""
+    """An entry for each image and part of the view, or the reason why there is none."""
     waiting: deque[End] = deque()
     encoded: list[Floats] = []
 
@@ -53,7 +53,7 @@ def extract(
             del encoded[: end.crops]
             yield end.source, entry
 
-    streams = min(core_count(), MOST_CPU_STREAMS) if network.device.type == "cpu" else 1
+    streams = GPU_STREAMS.get(network.device.type) or core_count()
     for features in in_streams(network.encode, batches(), streams):
         encoded.extend(features)
         yield from finished()

@@ -5,9 +5,11 @@ A file is named after its own hash and appears whole or not at all. While work g
 """
 
 import math
+import shutil
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -109,6 +111,22 @@ class FeatureStore:
     def is_intact(self) -> bool:
         shards = set(read_frame(self._index)["shard"])
         return all(is_intact(self._folder / name) for name in shards)
+
+    def held(self) -> set[str]:
+        """The keys of all the bags here, indexed or not. Only a writer checks their bytes."""
+        names: set[str] = set()
+        for file in self._folder.glob("*.safetensors"):
+            with suppress(BenchError):
+                names |= contents(file).keys()
+        return names
+
+    def move_parts_to(self, other: "FeatureStore") -> None:
+        other._folder.mkdir(parents=True, exist_ok=True)
+        for part in self._folder.glob("part-*.safetensors"):
+            shutil.move(part, other._folder / part.name)
+
+    def delete(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     def writer(self, record: dict[str, Any]) -> "StoreWriter":
         # First, so that a resumed run keeps the precision that this one began with.

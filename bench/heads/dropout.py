@@ -8,13 +8,11 @@ from torch import Tensor
 def dropout_mask(
     seed: int, epoch: int, shape: tuple[int, int], rate: float, device: torch.device
 ) -> Tensor:
-    """On a CPU, row i is the same whatever the number of rows, so a fit ignores its batch."""
-    if device.type != "cpu":  # there, noise from the CPU would cost more than the epoch
-        random = torch.Generator(device).manual_seed(seed << 20 | epoch)
-        return (torch.rand(shape, generator=random, device=device) >= rate) / (1 - rate)
+    """Row i is the same on any device, and for any number of rows, so a fit ignores its batch."""
     size = shape[0] * shape[1]
     noise = np.random.SFC64([seed, epoch]).random_raw(-(-size // 4)).view(np.uint16)[:size]
-    return torch.from_numpy(noise >= round(rate * 65536)).view(shape).float().div_(1 - rate)
+    kept = torch.from_numpy(noise >= round(rate * 65536)).to(device)
+    return kept.view(shape).float().div_(1 - rate)
 
 
 class Noise:

@@ -1,13 +1,10 @@
 """What a trainer is asked for, and what it gives back."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from bench.compute.devices import in_streams
-from bench.compute.progress import track
 from bench.features.bags import Bags
 from bench.heads.head import Output
 from bench.spec.grid import Setting
@@ -42,22 +39,3 @@ class Fitted(NamedTuple):
 
 
 Train = Callable[[Sequence[Fit]], list[Fitted]]
-
-
-def train_stacks(
-    train: Callable[[list[int]], Iterable[Fitted]], stacks: list[list[int]], streams: int
-) -> list[Fitted]:
-    """Each stack lists the indices of some fits. The results are in the order of the indices."""
-
-    def by_index(stack: list[int]) -> dict[int, Fitted]:
-        start, fitted = time.perf_counter(), list(train(stack))
-        seconds = (time.perf_counter() - start) / len(stack)
-        return {at: one._replace(seconds=seconds) for at, one in zip(stack, fitted, strict=True)}
-
-    results: dict[int, Fitted] = {}
-    streams = min(streams, len(stacks))
-    # Only the main thread hears Ctrl-C, so a lone stream runs there.
-    trained = in_streams(by_index, stacks, streams) if streams > 1 else map(by_index, stacks)
-    for fitted in track(trained, len(stacks), "Fitting"):
-        results |= fitted
-    return [results[index] for index in sorted(results)]

@@ -35,19 +35,29 @@ class Parts(NamedTuple):
     cutters: Iterable[Cutter]  # to be gone through once, in order
 
 
-def view_parts(source: Source, view: View, perturb: Perturb | None = None) -> Parts:
-    """Only a field can be perturbed. Its tiles are chosen first, to pair with the originals."""
+def view_parts(
+    source: Source, view: View, perturb: Perturb | None = None, field: Image.Image | None = None
+) -> Parts:
+    """`field` is the source's image, if it has been decoded already.
+
+    Only a field can be perturbed. Its tiles are chosen first, to pair with the originals.
+    """
     if source.kind == FOLDER:
         parts = _folder_parts(source.path, view)
     else:
-        parts = _image_parts(source, view, perturb)
+        parts = _image_parts(source, view, perturb, field or decoded_field(source))
     if size := view.resize:
         return parts._replace(cutters=(partial(_resized, cut, size) for cut in parts.cutters))
     return parts
 
 
-def _image_parts(source: Source, view: View, perturb: Perturb | None) -> Parts:
-    field = read_rgb(source.path) if source.kind == FIELD else None
+def decoded_field(source: Source) -> Image.Image | None:
+    return read_rgb(source.path) if source.kind == FIELD else None
+
+
+def _image_parts(
+    source: Source, view: View, perturb: Perturb | None, field: Image.Image | None
+) -> Parts:
     slide = SmallSlide(field) if field else open_slide(source)
     shown = perturb(field) if field and perturb else field
     if view.name == "whole":

@@ -75,13 +75,13 @@ def test_finished_fits_are_kept_and_not_trained_again(tmp_path):
     tuned = learner(unfreeze=1)
     fits = [Fit(FIRST, tuned.candidate.settings[0], watch=True)]
     [fresh] = (train := tuned.trainer(BAGS, np.eye(2, dtype=bool)[LABELS], 0))(fits)
-    SavedFits(tmp_path, "inputs").around(train, tuned)(fits)
+    SavedFits(tmp_path, "inputs").around(lambda fits: enumerate(train(fits)), tuned)(fits)
     [kept] = SavedFits(tmp_path, "inputs").around(None, tuned)(fits)
     np.testing.assert_equal((kept.output, kept.losses, kept.watched), (fresh[0], *fresh[4:6]))
     assert all(
         torch.equal(kept.model.state[name], each) for name, each in fresh.model.state.items()
     )
-    SavedFits(tmp_path, "other inputs").around(train, tuned)(fits)
+    SavedFits(tmp_path, "other inputs").around(lambda fits: [(0, fresh)], tuned)(fits)
     assert len(list(tmp_path.iterdir())) == 2
 
 

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import torch
 from timm.models import group_parameters
 from torch import Tensor, nn
 from torchvision.transforms import v2
 
+from bench.compute.devices import GLOBAL_RANDOM
 from bench.features.checkpoints import load_model
 from bench.features.encoders import Encoder, Preprocessing
 from bench.features.hub import weights_file
@@ -51,7 +54,7 @@ class Backbone(nn.Module):
         images = pixels.unflatten(1, (self._side, self._side, 3)).permute(0, 3, 1, 2)
         if self.training and self._augment:
             # Torchvision draws from the global generator.
-            with torch.random.fork_rng(devices=[]):
+            with GLOBAL_RANDOM, torch.random.fork_rng(devices=[]):
                 torch.set_rng_state(self._random.get_state())
                 images = torch.stack([self._augment(image) for image in images])
                 self._random.set_state(torch.get_rng_state())
@@ -63,14 +66,14 @@ class Backbone(nn.Module):
 
 def backbones(encoder: Encoder, options: FineTuning) -> Callable[[], Backbone]:
     """Each call reads the first weights from their file again, so no fit inherits another's."""
-    file = weights_file(encoder.weights)
+    return partial(_new_backbone, encoder, weights_file(encoder.weights), options)
 
-    def make() -> Backbone:
+
+def _new_backbone(encoder: Encoder, file: Path | None, options: FineTuning) -> Backbone:
+    with GLOBAL_RANDOM:
         model = load_model(encoder, file, torch.device("cpu"))
-        model.to(memory_format=torch.channels_last)
-        return Backbone(model, encoder.preprocessing, options)
-
-    return make
+    model.to(memory_format=torch.channels_last)
+    return Backbone(model, encoder.preprocessing, options)
 
 
 def _blocks_from_the_top(model: Model) -> list[list[nn.Parameter]]:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bench.compute.place import stop_if_cancelled
 from bench.heads.adam import Adam
 from bench.heads.fits import Fit
 from bench.heads.head import Output
@@ -110,6 +111,7 @@ class Descent:
     def _run_epoch(self, optimisers: list[Adam], stage: int, epoch: int) -> Tensor:
         network, total = self._network.train(), self._weights.new_zeros(len(self._fits))
         for step, (places, real) in enumerate(self._batches()):
+            stop_if_cancelled()
             done, steps = (epoch - 1) * self._steps + step, self._solver.epochs * self._steps
             if network.backbone:
                 network.backbone.unfreeze(stage + (done + 1) / steps)

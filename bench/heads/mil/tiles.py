@@ -6,11 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bench.compute.devices import free_bytes, on_one_core
+from bench.compute.place import stop_if_cancelled
 from bench.features.bags import Bags
 from bench.heads.poolings.batch import Batch
 from bench.stats.arrays import Integers
 
-MOST_BYTES_KEPT = 1 << 30
+MOST_BYTES_KEPT = 1 << 30  # a GPU keeps as many as fill a third of its free memory
 ALL_TILES = 1 << 40
 
 
@@ -20,17 +22,22 @@ class Tiles:
         self._bags, self.device = bags, device
         self._type = torch.uint8 if pixels else torch.float32
         self._kept: dict[int, Tensor] = {}
-        self.width, room = self[0].shape[1], MOST_BYTES_KEPT
+        self.width = self[0].shape[1]
         self.sizes = np.zeros(len(bags), np.int64)
         # Made once: small tensors kept between large freed ones would stop the heap from shrinking.
         shape = 2, 0 if pixels else len(bags), self.width
         self._moments = torch.zeros(shape, dtype=torch.float64, device=device)
-        for at in range(len(bags)):
+        with on_one_core():
+            self._survey(MOST_BYTES_KEPT if device.type == "cpu" else free_bytes(device) // 3)
+
+    def _survey(self, room: int) -> None:
+        for at in range(len(self._bags)):
+            stop_if_cancelled()
             bag = self[at]
             if (room := room - bag.nbytes) >= 0:
                 self._kept[at] = bag
             self.sizes[at] = len(bag)
-            if not pixels:
+            if self._type != torch.uint8:
                 wide, (mean, variance) = bag.double(), self._moments[:, at]
                 torch.mean(wide, 0, out=mean)
                 torch.mean(wide.sub_(mean).square_(), 0, out=variance)

@@ -8,25 +8,31 @@ import numpy as np
 import torch
 
 from bench.compute.devices import device_with_float64
-from bench.compute.threads import core_count
 from bench.features.bags import Bags
 from bench.heads.dropout import Noise
-from bench.heads.fits import Fit, Fitted, train_stacks
+from bench.heads.fits import Fit, Fitted
 from bench.heads.head import Head
 from bench.heads.mil.descent import WATCHED_EPOCHS, Descent, bag_size, steps_in_an_epoch
 from bench.heads.mil.model import BagModel
-from bench.heads.mil.network import MakeBackbone, Network, bags_in_a_pass, pooling_class
+from bench.heads.mil.network import (
+    TILES_IN_A_PASS,
+    MakeBackbone,
+    Network,
+    bags_in_a_pass,
+    pooling_class,
+)
 from bench.heads.mil.tiles import Tiles
+from bench.heads.trainer import Trainer
 from bench.stats.arrays import Flags
 
 # Features in one pass of a stack: what a core's share of the cache holds, or a GPU.
 STACK_VALUES = {"cpu": 1_200_000, "cuda": 100_000_000}
 MOST_FITS_IN_A_STACK = 48
-# Beyond this, threads would wait for Python. Each takes more cores instead.
-MOST_STREAMS = 4
+# With fewer groups of like fits, each is cut into an even number of stacks.
+FEW_GROUPS = 4
 
 
-class BagTrainer:
+class BagTrainer(Trainer):
     """Each fit starts afresh from its own seed, and trains on its own rows alone."""
 
     def __init__(
@@ -41,14 +47,12 @@ class BagTrainer:
         self._tiles = Tiles(bags, device_with_float64(), pixels=bool(make_backbone))
         self._allowed = torch.tensor(allowed, dtype=torch.float32, device=self._tiles.device)
         self._head, self._seed, self._make_backbone = head, seed, make_backbone
+        self.alone = bool(make_backbone)  # a backbone for each core would not fit in memory
 
-    def __call__(self, fits: Sequence[Fit]) -> list[Fitted]:
-        alone = self._make_backbone or self._tiles.device.type != "cpu"
-        return train_stacks(
-            lambda stack: self._train([fits[at] for at in stack]),
-            list(self._stacks(fits)),
-            1 if alone else min(core_count(), MOST_STREAMS),
-        )
+    def bytes_for(self, fits: list[Fit]) -> int:
+        """The largest bag is predicted whole, in float64, through a few layers."""
+        tiles = max(TILES_IN_A_PASS, int(self._tiles.sizes.max()))
+        return 32 * len(fits) * tiles * max(self._tiles.width, fits[0].setting.pooling.width)
 
     def seconds_for(self, fits: Sequence[Fit]) -> float:
         """An estimate for fits that run one at a time, from a trial with a few of their bags."""
@@ -74,14 +78,13 @@ class BagTrainer:
 
         return a_tile * sum(map(tiles_of, fits))
 
-    def _stacks(self, fits: Sequence[Fit]) -> Iterator[list[int]]:
-        """They depend on no label, and not on the number of cores."""
+    def stacks(self, fits: Sequence[Fit]) -> Iterator[list[int]]:
         groups: dict[object, list[int]] = {}
         for index, fit in enumerate(fits):
             groups.setdefault((fit.setting, steps_in_an_epoch(fit), fit.watch), []).append(index)
         for alike in groups.values():
             count = math.ceil(len(alike) / self._most_in_a_stack(fits[alike[0]]))
-            count += count % 2 * (len(groups) < MOST_STREAMS)  # so that two streams end together
+            count += count % 2 * (len(groups) < FEW_GROUPS)  # so that two streams end together
             for part in np.array_split(alike, min(count, len(alike))):
                 yield part.tolist()
 
@@ -104,7 +107,7 @@ class BagTrainer:
         network = Network(self._head, fits[0].setting, tiles.width, seeds, noise, backbone)
         return network, Descent(network.to(tiles.device), tiles, self._allowed, fits, seeds)
 
-    def _train(self, fits: list[Fit]) -> list[Fitted]:
+    def train_stack(self, fits: list[Fit]) -> list[Fitted]:
         network, descent = self._prepare(fits)
         converged = descent.run()
         models = [

@@ -32,13 +32,15 @@ def run(workspace: Workspace, slug: str) -> None:
         job.learner, job.bags, audited.manifest, audited.splits, job.told["metric"], protocol.seed
     )
 
+    fixed = audited.splits
+
     def drawn(samples: pl.DataFrame, seed: int) -> Splits:
         folds = protocol.model_dump(include={"repeats", "outer_folds", "inner_folds"})
         return draw_splits(samples, classes, Protocol(seed=seed, **folds))
 
     def redrawn(samples: pl.DataFrame, seed: int) -> Splits:
         """Folds that were not drawn from the labels stay as they are."""
-        return drawn(samples, seed) if protocol.scheme == "patient" else audited.splits
+        return drawn(samples, seed) if protocol.scheme == "patient" else fixed
 
     folder, note = workspace.controls / slug, {"inputs": _inputs(job)}
     folder.mkdir(parents=True, exist_ok=True)

@@ -4,17 +4,21 @@ from typing import Any
 
 import polars as pl
 
+from bench.compute.executor import precision_for_new_features
 from bench.compute.files import read_json
 from bench.compute.frames import read_frame
-from bench.features.encoded import Images, Recipe, update_encoded
+from bench.features.encoded import Companion, Images, update_encoded
 from bench.features.hdab import HdabExtractor
 from bench.features.imported import update_imported
 from bench.features.neural import NeuralExtractor
 from bench.features.pixels import PixelExtractor
+from bench.features.recipe import Recipe
+from bench.features.spreading import open_extractors
 from bench.features.store import FeatureStore
 from bench.spec.masks import Masks
 from bench.spec.view import View
 from bench.workspace.layout import Workspace
+from bench.workspace.registry import Registry
 from bench.workspace.weights import stored_encoder
 
 
@@ -25,9 +29,18 @@ def run(workspace: Workspace, slug: str) -> None:
     if "folder" in told:
         folder = workspace.locate(told["folder"])
         update_imported(store, manifest, folder, told["hashes"], told["method"])
-    else:
-        samples = manifest.filter(pl.col("status") != "excluded")
-        update_encoded(store, samples, images_of(workspace), recipe_of(workspace, slug, told))
+        return
+    samples, recipe = (
+        manifest.filter(pl.col("status") != "excluded"),
+        recipe_of(workspace, slug, told),
+    )
+    ahead = _ahead(workspace, slug)
+    if ahead.record() == recipe.record():
+        ahead.move_parts_to(store)
+    companion = _companion(workspace, slug, recipe)
+    with open_extractors(recipe) as extractors:
+        update_encoded(store, samples, images_of(workspace), recipe, extractors, companion)
+    ahead.delete()
 
 
 def images_of(workspace: Workspace) -> Images:
@@ -42,5 +55,30 @@ def recipe_of(workspace: Workspace, slug: str, told: dict[str, Any]) -> Recipe:
     encoder = stored_encoder(workspace, slug)
     if "pixels" in told:
         return Recipe(PixelExtractor(encoder), view, told["method"])
-    precision = FeatureStore(workspace.feature_folder(slug)).record().get("precision")
-    return Recipe(NeuralExtractor(encoder, precision), view, told["method"])
+    extractor = NeuralExtractor(
+        encoder, _precision(workspace, slug) or precision_for_new_features()
+    )
+    return Recipe(extractor, view, told["method"], weights=encoder.weights)
+
+
+def _precision(workspace: Workspace, slug: str) -> str | None:
+    store = FeatureStore(workspace.feature_folder(slug))
+    return (store.record() or _ahead(workspace, slug).record()).get("precision")
+
+
+def _ahead(workspace: Workspace, slug: str) -> FeatureStore:
+    """Bags that another set's stage made for this one. A stage writes no other's output."""
+    return FeatureStore(workspace.local / "ahead" / slug)
+
+
+def _companion(workspace: Workspace, slug: str, recipe: Recipe) -> Companion | None:
+    """A set that differs only in having the other view; one that is still new, if there is one."""
+    sets = Registry.load(workspace).feature_sets
+    companions = [
+        Companion(view, FeatureStore(workspace.feature_folder(other)), _ahead(workspace, other))
+        for other, each in sets.items()
+        if each | {"view": None} == sets.get(slug, {}) | {"view": None}
+        and (view := View.model_validate(each["view"])).name != recipe.view.name
+        and _precision(workspace, other) in (None, recipe.extractor.precision)
+    ]
+    return min(companions, key=lambda each: bool(each.store.record()), default=None)

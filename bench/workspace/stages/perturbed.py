@@ -5,6 +5,7 @@ from bench.cohort.manifest import scored_samples
 from bench.compute.files import digest, read_json, write_json
 from bench.compute.frames import read_frame
 from bench.features.encoded import update_encoded
+from bench.features.spreading import open_extractors
 from bench.features.store import FeatureStore
 from bench.images.perturbations import DAB_REMOVED, NOT_FOR_SLIDES
 from bench.spec.errors import SettingsError
@@ -19,10 +20,11 @@ def run(workspace: Workspace, slug: str) -> None:
     samples = scored_samples(read_frame(workspace.manifest))
     if "view" in features and not has_slides(samples):
         recipe, settings = recipe_of(workspace, slug, features), Robustness(**told["settings"])
-        for name in told["perturbations"]:
-            store = FeatureStore(workspace.feature_folder(slug, name))
-            changed = recipe._replace(perturbation=(name, settings, told["method"]))
-            update_encoded(store, samples, images_of(workspace), changed)
+        with open_extractors(recipe) as extractors:
+            for name in told["perturbations"]:
+                store = FeatureStore(workspace.feature_folder(slug, name))
+                changed = recipe._replace(perturbation=(name, settings, told["method"]))
+                update_encoded(store, samples, images_of(workspace), changed, extractors)
     elif told["perturbations"] == [DAB_REMOVED]:
         # Only maps are wanted. They depend on this record, and so are redrawn with a new slide.
         told["images"] = digest(samples.select("sample", "sha256", "mpp").rows())

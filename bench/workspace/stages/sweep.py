@@ -21,8 +21,6 @@ from bench.workspace.stages.splits import Audited, load_audited
 if TYPE_CHECKING:
     from bench.evaluation.candidate import Training
 
-# Enough to keep the cores busy, and little to lose to a kill.
-RUNS_AT_ONCE = 48
 CANDIDATE_FILE = "candidate.yaml"
 _ADVICE = """\
 # The sweep saw patients that every candidate is tested on, so its winner is no untouched estimate.
@@ -87,11 +85,8 @@ def _train(
         bags_of = bags_from(_stores(workspace, variant))
         return prepare_training(learner, bags_of, audited.manifest, audited.splits, told["seed"])
 
-    at_once = [
-        1 if told["response"] == SECONDS or "finetune" in each["definition"] else RUNS_AT_ONCE
-        for each in told["variants"]
-    ]
-    train_runs(jobs, log, prepare, at_once)
+    lacking = dict.fromkeys(job.variant for job in jobs if job.key not in log)
+    train_runs(jobs, log, {at: prepare(at) for at in lacking}, told["response"] == SECONDS)
 
 
 def _candidate(variant: dict[str, Any]) -> Candidate:

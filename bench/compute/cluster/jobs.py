@@ -1,0 +1,105 @@
+"""The client's side: it keeps each worker supplied with one share, and gathers the results."""
+
+import pickle
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from queue import Empty, SimpleQueue
+from typing import Any, Generic
+
+from bench.compute.cluster.workers import Workers, connect  # first: it explains a missing Dask
+
+# isort: split
+from distributed import Future, KilledWorker
+
+from bench.compute.cluster.errors import ClusterError
+from bench.compute.cluster.parcels import Parcel, pack
+from bench.compute.cluster.tasks import forget, run_share
+from bench.compute.cluster.versions import versions
+from bench.compute.machine import State
+from bench.compute.shares import Hardware, Load, Shares, one_turn
+from bench.compute.threads import Item, Result
+from bench.spec.errors import BenchError
+
+SECONDS_BETWEEN_LOOKS = 1
+
+
+class ClusterJob(Generic[State]):
+    """It connects only once there is work."""
+
+    def __init__(self, address: str, prepare: Callable[[], State], gpus: bool) -> None:
+        self._address, self._prepare, self._gpus = address, prepare, gpus
+        self._name = uuid.uuid4().hex
+        self._running: dict[Future[Any], str] = {}  # each with the worker that it was sent to
+        self._setting_up: Future[Parcel] | None = None
+
+    def run(
+        self,
+        work: Callable[[State, Sequence[Item]], Iterable[Result]],
+        items: Sequence[Item],
+        load: Load[Item] = one_turn,
+    ) -> Iterator[Result]:
+        shares = Shares(items, load)
+        finished: SimpleQueue[Future[Any]] = SimpleQueue()
+        while shares or self._running:
+            workers = self._hardware()
+            devices = sum(len(each.devices) for each in workers.values())
+            for address, own in workers.items():
+                if shares and address not in self._running.values():
+                    share = [item for _ in own.devices for item in shares.take(own, devices)]
+                    self._send(pack((work, share, load)), address).add_done_callback(finished.put)
+            try:
+                future = finished.get(timeout=SECONDS_BETWEEN_LOOKS)
+            except Empty:
+                continue
+            yield from self._results(future)
+
+    def close(self) -> None:
+        """Stops what still runs. Dask does the same for a client that is killed."""
+        if self._setting_up is None:
+            return
+        client = self._workers.client
+        with suppress(ClusterError), self._workers.in_touch():
+            if client.status == "running":
+                client.cancel([*self._running, self._setting_up])
+                client.run(forget, self._name, on_error="ignore")
+        self._running, self._setting_up = {}, None
+
+    @cached_property
+    def _workers(self) -> Workers:
+        return connect(self._address)
+
+    def _hardware(self) -> dict[str, Hardware]:
+        present = self._workers.present()
+        return present if self._gpus else {at: Hardware(each.cores) for at, each in present.items()}
+
+    def _send(self, share: Parcel, address: str) -> "Future[Any]":
+        client = self._workers.client
+        if self._setting_up is None:
+            # A task's result, so that it travels once to each worker, and outlives any of them.
+            parcel = pack((self._prepare, self._gpus))
+            self._setting_up = client.submit(Parcel, *parcel, key=f"set-up-{self._name}")
+        future = client.submit(
+            run_share,
+            *(self._name, versions(), self._setting_up, share),
+            key=f"share-{uuid.uuid4().hex}",
+            workers=[address],
+            allow_other_workers=True,  # if this one dies
+        )
+        self._running[future] = address
+        return future
+
+    def _results(self, future: "Future[Any]") -> list[Any]:
+        del self._running[future]
+        try:
+            with self._workers.in_touch():
+                answer = future.result()
+        except KilledWorker as error:
+            raise ClusterError(
+                f"Several workers died on the same share, the last at {error.last_worker.address}. "
+                "Their logs give the cause, which is most often too little memory."
+            ) from None
+        if isinstance(answer, BenchError):
+            raise answer
+        return pickle.loads(answer)

@@ -1,0 +1,105 @@
+"""The connection to a scheduler, and the workers that have been checked."""
+
+import atexit
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import cache
+
+from bench.compute.cluster.errors import ClusterError
+from bench.compute.shares import Hardware
+from bench.spec.errors import BenchError, SettingsError
+
+try:
+    import dask.config
+    from distributed import Client
+except ImportError:
+    raise SettingsError(
+        "BENCH_SCHEDULER needs Dask, which is in the `cluster` extra. "
+        'In the Foldwise checkout, run: pip install ".[cluster]"'
+    ) from None
+
+from bench.compute.cluster.tasks import describe
+from bench.compute.cluster.versions import versions
+
+SECONDS_TO_CONNECT = 5
+# Long enough for Dask to restart a worker that has died.
+SECONDS_WITHOUT_WORKERS = 10
+_OR_LOCALLY = "or unset BENCH_SCHEDULER to run on this machine"
+
+
+class Workers:
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self._checked: dict[str, Hardware] = {}
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
+        try:
+            self.client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+        except ValueError:
+            raise SettingsError(
+                f'BENCH_SCHEDULER: "{address}" is no address of a Dask scheduler. '
+                "Give the one that it prints, such as tcp://head-node:8786."
+            ) from None
+        except OSError as error:
+            cause = error.__cause__ or error
+            raise ClusterError(
+                f"BENCH_SCHEDULER: no Dask scheduler answers at {address} "
+                f"({str(cause).rpartition(': ')[2] or 'timed out'}). Start it, {_OR_LOCALLY}."
+            ) from None
+        atexit.register(self.client.close)
+
+    def present(self, patience: float | None = None) -> dict[str, Hardware]:
+        """By address, and never empty. A worker is checked when it is first seen."""
+        deadline = time.monotonic() + (SECONDS_WITHOUT_WORKERS if patience is None else patience)
+        while not (present := self._look()):
+            if time.monotonic() > deadline:
+                raise ClusterError(
+                    f"The scheduler at {self.address} has no workers. Start some, {_OR_LOCALLY}."
+                )
+            time.sleep(0.2)
+        if len(kinds := {each.kind: address for address, each in present.items()}) > 1:
+            listed = " and ".join(f"{kind} ({address})" for kind, address in sorted(kinds.items()))
+            raise ClusterError(
+                f"The workers mix {listed}, so results would depend on which took a share. "
+                "Start them on one kind of device."
+            )
+        return present
+
+    @contextmanager
+    def in_touch(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, CancelledError):
+            connect.cache_clear()
+            raise ClusterError(
+                f"The connection to the scheduler at {self.address} was lost. Finished work is "
+                f"kept. Start it again, {_OR_LOCALLY}."
+            ) from None
+
+    def _look(self) -> dict[str, Hardware]:
+        with self.in_touch():
+            if self.client.status != "running":
+                raise ConnectionError
+            addresses = list(self.client.nthreads())
+            new = [each for each in addresses if each not in self._checked]
+            answers = {}
+            if new:
+                answers = self.client.run(describe, versions(), workers=new, on_error="return")
+        for address, answer in answers.items():
+            if isinstance(answer, Hardware):
+                self._checked[address] = answer
+            elif isinstance(answer, BenchError):
+                raise answer
+            elif not isinstance(answer, OSError):  # which means that it has just left
+                raise ClusterError(
+                    f"The worker {address} cannot run this version of Foldwise ({answer!r}). "
+                    "Start the workers again, from the environment that runs `bench`."
+                )
+        return {each: self._checked[each] for each in addresses if each in self._checked}
+
+
+@cache
+def connect(address: str) -> Workers:
+    """One connection serves the whole process."""
+    return Workers(address)
