@@ -10,6 +10,7 @@ import time
 from bench.compute.place import stop_if_cancelled
 from tests.support import CHECKOUT
 
+SET = "timm-test_resnet-r160_in1k-"  # and a view: the feature sets of the `registered` workspace
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 QUIET = {
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
@@ -23,6 +24,11 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def outputs(folder):
+    files = [*folder.glob("store/features/*/*"), *folder.glob("leaderboard/predictions/*/*")]
+    return {file.relative_to(folder): file.read_bytes() for file in files}
 
 
 def closed_address():

@@ -33,7 +33,7 @@ class PretendGpu(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         name, kwargs = function.__name__, kwargs or {}
-        if name == "_parse_to":
+        if name in ("device", "_parse_to"):
             return function(*args, **kwargs)
         leaves = tree_leaves((args, kwargs))
         there = any(map(on_gpu, leaves))

@@ -16,16 +16,8 @@ from bench.workspace.doctor import _cluster
 from bench.workspace.layout import Workspace
 from bench.workspace.stages import evaluate, features
 from tests.compute import jobs
-from tests.compute.cluster_support import Cluster, closed_address, wait_until
-from tests.support import CHECKOUT, Shell, noise_image
-
-SET = "timm-test_resnet-r160_in1k-"
-CANDIDATES = """\
-encoder: {name: "timm:test_resnet.r160_in1k", weights: random}
-head: coral
-name: {name}
-view: {name: {view}, size: 32}
-"""
+from tests.compute.cluster_support import SET, Cluster, closed_address, outputs, wait_until
+from tests.support import CHECKOUT, Shell
 
 
 @pytest.fixture(scope="module")
@@ -45,32 +37,6 @@ def cluster(running, monkeypatch):
     running.shares_done()
     monkeypatch.setenv("BENCH_SCHEDULER", running.address)
     return running
-
-
-@pytest.fixture(scope="module")
-def registered(tmp_path_factory):
-    """A linear head on both views, and attention on the tiles. Nothing is encoded yet."""
-    shell = Shell(tmp_path_factory.mktemp("registered"))
-    lines = ["path,patient,label"]
-    for number in range(18):
-        noise_image(shell.folder / f"images/{number}.png", number, (64, 32))
-        lines.append(f"images/{number}.png,p{number},{'ABC'[number % 3]}")
-    (shell.folder / "labels.csv").write_text("\n".join(lines))
-    shell.bench("init", ".", "--table", "labels.csv", "--classes", "A,B,C", "--pool", "none")
-    shell.edit("params.yaml", "repeats: 3", "repeats: 1")
-    shell.edit("params.yaml", "outer_folds: 5", "outer_folds: 3")
-    attention = "pooling: gated-attention\nsolver: {epochs: 2, batch: 6}\ngrid: {dropout: [0.2]}"
-    for name, view, more in (("linear", "whole+tiles", ""), ("attention", "tiles", attention)):
-        text = CANDIDATES.replace("{name}", name).replace("{view}", view)
-        (shell.folder / f"{name}.yaml").write_text(text + more)
-    shell.bench("submit", "--no-run", "linear.yaml", "attention.yaml")
-    shell.repro("splits")
-    return shell.folder
-
-
-def outputs(folder):
-    files = [*folder.glob("store/features/*/*"), *folder.glob("leaderboard/predictions/*/*")]
-    return {file.relative_to(folder): file.read_bytes() for file in files}
 
 
 def echo(state, items):
