@@ -10,6 +10,7 @@ import typer
 from bench.cli.analyses import compare, explain, robustness
 from bench.cli.anova import anova
 from bench.cli.candidates import candidates, encoders, submit, withdraw
+from bench.cli.doctor import doctor
 from bench.cli.init import init
 from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
@@ -31,7 +32,7 @@ for command in (
     *(init, submit, withdraw, candidates, encoders),
     *(leaderboard, show, compare, robustness, explain),
     *(audit, verify, query),
-    *(sweep, anova, score),
+    *(sweep, anova, score, doctor),
 ):
     app.command()(command)
 app.command(hidden=True)(stage)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from bench.compute.cluster.errors import ClusterError
 from bench.spec.errors import BenchError, SettingsError, not_one_of
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import STAGES
@@ -23,6 +24,8 @@ def stage(
     workspace = Workspace.find()
     try:
         import_module(f"bench.workspace.stages.{name}").run(workspace, *[slug] * bool(slug))
+    except ClusterError:
+        raise
     except BenchError as error:
         registry, of_features = Registry.load(workspace), name in ("features", "perturbed")
         blocked = [

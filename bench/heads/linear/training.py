@@ -8,13 +8,14 @@ import torch
 
 from bench.compute.devices import device_with_float64
 from bench.features.bags import Bags
-from bench.heads.fits import Fit, Fitted, train_stacks
+from bench.heads.fits import Fit, Fitted
 from bench.heads.head import Head
 from bench.heads.linear.adamw import solve_adamw
 from bench.heads.linear.exact import solve_exact
 from bench.heads.linear.model import LinearModel, pooled
 from bench.heads.linear.problems import Problems
 from bench.heads.linear.scaling import Scaling, standardise
+from bench.heads.trainer import Trainer
 from bench.spec.solver import Solver
 from bench.stats.arrays import Flags
 
@@ -26,7 +27,7 @@ MOST_STACK_VALUES = 50_000_000
 STREAMS = 2
 
 
-class LinearTrainer:
+class LinearTrainer(Trainer):
     """Only a fit's own training rows are gathered for it, so it never meets a held-out sample."""
 
     def __init__(
@@ -38,13 +39,14 @@ class LinearTrainer:
         self._impute = bool(self._rows.isnan().any())
         self._head, self._seed = head, seed
 
-    def __call__(self, fits: Sequence[Fit]) -> list[Fitted]:
-        def train(stack: list[int]) -> Iterator[Fitted]:
-            return self._train([[fits[at] for at in members] for members in _sets(fits, stack)])
+    def train_stack(self, fits: list[Fit]) -> Iterator[Fitted]:
+        return self._train([[fits[at] for at in each] for each in _sets(fits, range(len(fits)))])
 
-        return train_stacks(train, list(self._stacks(fits)), STREAMS)
+    def bytes_for(self, fits: list[Fit]) -> int:
+        rows = sum(len(fits[each[0]].partition.train) for each in _sets(fits, range(len(fits))))
+        return 4 * rows * self._rows[0].nbytes
 
-    def _stacks(self, fits: Sequence[Fit]) -> Iterator[list[int]]:
+    def stacks(self, fits: Sequence[Fit]) -> Iterator[list[int]]:
         groups: dict[tuple[int, Solver], list[list[int]]] = {}
         for members in _sets(fits, range(len(fits))):
             groups.setdefault((len(members), fits[members[0]].setting.solver), []).append(members)
