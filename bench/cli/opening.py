@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from bench.workspace.freshness import absent_inputs, changes_since
 from bench.workspace.layout import Workspace
+from bench.workspace.lock_file import records_another_board
 from bench.workspace.rollback import recover
 
 if TYPE_CHECKING:
@@ -17,9 +18,12 @@ def open_workspace() -> Workspace:
 
 
 def staleness(workspace: Workspace, board: "Board") -> list[str]:
-    notes = []
+    notes, submitting = [], workspace.before_submit.exists()
     if changes := ", ".join(changes_since(workspace, board.facts)):
-        notes.append(f"This board is out of date. Changed since: {changes}. Run `dvc repro`.")
+        advice = "A running command is rebuilding it." if submitting else "Run `dvc repro`."
+        notes.append(f"This board is out of date. Changed since: {changes}. {advice}")
+    if not submitting and records_another_board(workspace):
+        notes.append("dvc.lock records another board. After `git checkout`, run `dvc checkout`.")
     if absent := ", ".join(absent_inputs(workspace, board.facts)):
         notes.append(f"Not found, so the board rests on what was stored of them: {absent}.")
     return notes

@@ -6,11 +6,14 @@ from typing import Annotated
 
 from typer import Argument
 
+from bench.compute.formats import DamagedError, NewerFormatError
 from bench.spec.errors import BenchError, SettingsError, not_one_of
 from bench.workspace.layout import Workspace
+from bench.workspace.lock_file import require_current_inputs
 from bench.workspace.methods import STAGES
 from bench.workspace.registry import CONTROLS, Registry
-from bench.workspace.rollback import SUBMITTING
+from bench.workspace.rollback import SUBMITTING, accept_killed
+from bench.workspace.turns import stage_turn, wait_for_stages
 
 
 def stage(
@@ -22,20 +25,38 @@ def stage(
         raise SettingsError(f"the stage {not_one_of(name, STAGES)}")
     workspace = Workspace.find()
     try:
-        import_module(f"bench.workspace.stages.{name}").run(workspace, *[slug] * bool(slug))
+        with stage_turn(workspace, f"{name}@{slug}" if slug else name):
+            _check_before(workspace, name)
+            import_module(f"bench.workspace.stages.{name}").run(workspace, *[slug] * bool(slug))
+    except (DamagedError, NewerFormatError):
+        raise  # no fault of the candidate's
     except BenchError as error:
-        registry, of_features = Registry.load(workspace), name in ("features", "perturbed")
-        blocked = [
-            f'"{each.name}"'
-            for own, each in registry.candidates.items()
-            if name not in ("sweep", CONTROLS) and slug in (each.features if of_features else [own])
-        ] + [
-            f'"{each["name"]}"'
-            for own, each in registry.sweeps.items()
-            if (name, slug) == ("sweep", own)
-            or (of_features and slug in registry.sweep_features(own))
-        ]
-        if blocked and SUBMITTING not in os.environ:
+        if SUBMITTING not in os.environ and (blocked := _blocked(workspace, name, slug)):
             way_on = f"To go on without {', '.join(blocked)}, use `bench withdraw --purge NAME`."
             raise type(error)(f"{error}\n{way_on}") from None
         raise
+
+
+def _check_before(workspace: Workspace, name: str) -> None:
+    if name == "inventory":  # every run begins with it
+        from bench.workspace.stored_files import put_in_order
+
+        wait_for_stages(workspace, but=name)
+        put_in_order(workspace)
+        accept_killed(workspace)
+    elif name == "board" and "DVC_STAGE" in os.environ:  # only DVC keeps its lock up to date
+        require_current_inputs(workspace)
+
+
+def _blocked(workspace: Workspace, name: str, slug: str | None) -> list[str]:
+    """The candidates and sweeps that need this stage."""
+    registry, of_features = Registry.load(workspace), name in ("features", "perturbed")
+    return [
+        f'"{each.name}"'
+        for own, each in registry.candidates.items()
+        if name not in ("sweep", CONTROLS) and slug in (each.features if of_features else [own])
+    ] + [
+        f'"{each["name"]}"'
+        for own, each in registry.sweeps.items()
+        if (name, slug) == ("sweep", own) or (of_features and slug in registry.sweep_features(own))
+    ]

@@ -8,10 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from bench.compute.formats import damaged, stamped, unstamped
 
-def file_digest(path: Path) -> str:
+UNFINISHED = ".unfinished"
+# Holds a value that is no mapping, so that the format has a place beside it.
+_ALONE = "foldwise_value"
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 def digest(value: Any) -> str:
@@ -23,7 +29,8 @@ def digest(value: Any) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a scratch path, which takes the place of `path` if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{path.name}.{os.getpid()}.unfinished")
+    # Not the process id, which threads share and containers repeat.
+    scratch = path.with_name(f"{path.name}.{os.urandom(4).hex()}{UNFINISHED}")
     try:
         yield scratch
         with scratch.open("rb+") as file:
@@ -42,8 +49,16 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_bytes(path, (json.dumps(value, indent=2, allow_nan=False) + "\n").encode())
+    content = stamped("json", value if isinstance(value, dict) else {_ALONE: value})
+    write_bytes(path, (json.dumps(content, indent=2, allow_nan=False) + "\n").encode())
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError:
+        raise damaged(path) from None
+    if not isinstance(content, dict):
+        return content
+    content = unstamped("json", content, path)
+    return content.get(_ALONE, content)

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from bench.compute.files import read_json, write_json
+from bench.compute.formats import DamagedError
 from bench.compute.frames import read_frame, write_frame
 
 PREDICTIONS = "predictions.parquet"
@@ -29,7 +30,7 @@ class Results:
         """Provenance and fit counts. It is written last, so without it there are no results."""
         try:
             return read_json(self.folder / RECORD)
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, DamagedError):
             return {}
 
     @cached_property

@@ -2,18 +2,28 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import sysconfig
 import time
+from pathlib import Path
 
-from bench.compute.files import read_json
+from bench.compute.files import read_json, replacing
+from bench.compute.formats import DamagedError
 from bench.compute.progress import say
 from bench.spec.errors import BenchError
 from bench.workspace.layout import Workspace
+from bench.workspace.turns import if_free, running_stages
 
 SECONDS_TO_STOP = 5
+# `python -m dvc`, but without a traceback for Ctrl-C while it starts or ends.
+_DVC = (
+    "import sys; show = sys.excepthook; "
+    "sys.excepthook = lambda kind, *rest: kind is KeyboardInterrupt or show(kind, *rest); "
+    "from dvc.cli import main; sys.exit(main(sys.argv[1:]))"
+)
 
 
 def set_up(workspace: Workspace) -> None:
@@ -45,23 +55,34 @@ def reproduce(workspace: Workspace, *targets: str, **variables: str) -> bool:
         raise
 
 
+def restore(workspace: Workspace, file: Path) -> bool:
+    """Copies a missing file from DVC's cache or remote, if it is there. It needs no lock."""
+    from dvc.api import DVCFileSystem
+    from dvc.exceptions import DvcException
+
+    try:
+        stored = DVCFileSystem(str(workspace.root))
+        with replacing(file) as scratch, scratch.open("wb") as copy:
+            name = file.relative_to(stored.repo.root_dir).as_posix()
+            with stored.open(f"/{name}", "rb") as original:
+                shutil.copyfileobj(original, copy)
+    except (OSError, ValueError, DvcException):
+        return False
+    return True
+
+
 def is_running(workspace: Workspace) -> bool:
     """DVC holds its lock between stages, and lists its process in another file during them."""
-    from filelock import FileLock, Timeout
-
     claims = workspace.dvc_scratch / "rwlock"
-    try:
-        with FileLock(workspace.dvc_scratch / "lock", blocking=False):
-            with contextlib.suppress(FileNotFoundError, ValueError):
-                if any(
-                    _is_alive(each["pid"]) for each in read_json(claims).get("write", {}).values()
-                ):
-                    return True
-            # DVC would take a killed run that nothing has reaped for a live one.
-            claims.unlink(missing_ok=True)
-            return False
-    except Timeout:
-        return True
+    with if_free(workspace.dvc_scratch / "lock") as free:
+        if not free:
+            return True
+        with contextlib.suppress(FileNotFoundError, DamagedError):
+            if any(_is_alive(each["pid"]) for each in read_json(claims).get("write", {}).values()):
+                return True
+        # DVC would take a killed run that nothing has reaped for a live one.
+        claims.unlink(missing_ok=True)
+    return any(running_stages(workspace))
 
 
 def wait_for_turn(workspace: Workspace) -> None:
@@ -96,7 +117,7 @@ def _stop(pid: int) -> None:
 
 def _dvc(*arguments: str) -> list[str]:
     # -P keeps files in the workspace from being imported.
-    return [sys.executable, "-P", "-m", "dvc", *arguments]
+    return [sys.executable, "-P", "-c", _DVC, *arguments]
 
 
 def _environment() -> dict[str, str]:

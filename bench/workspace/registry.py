@@ -7,13 +7,14 @@ which procedures still choose among. Its `stages` key is what dvc.yaml iterates 
 import re
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from bench.compute.files import read_json, write_json
-from bench.spec.errors import BenchError, SettingsError, suggestion
+from bench.compute.formats import damaged
+from bench.spec.errors import SettingsError, suggestion
 from bench.workspace.layout import Workspace
 
-FORMAT = 1
 CONTROLS = "controls"
 
 
@@ -50,18 +51,22 @@ class Registry:
     def load(cls, workspace: Workspace) -> "Registry":
         try:
             stored = read_json(workspace.registry)
-            if stored["format"] > FORMAT:
-                raise BenchError(
-                    f"{workspace.registry} is from a newer Foldwise. Upgrade to open it."
-                )
             candidates = {slug: Registration(**each) for slug, each in stored["candidates"].items()}
             rest = ("feature_sets", "purged", "sweeps", "withdrawn_sweeps", "permutations")
             return cls(candidates, **{key: stored[key] for key in rest})
-        except (ValueError, KeyError, TypeError):
-            raise BenchError(f"{workspace.registry} is damaged. Restore it from git.") from None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            remedy, copy = "Restore it from git", spare_registry(workspace)
+            if copy.exists():
+                remedy = f"Copy {copy}, the last good one, over it; or restore it from git"
+            raise damaged(workspace.registry, f"{remedy}.") from None
 
     def save(self, workspace: Workspace) -> None:
         write_json(workspace.registry, self.stored())
+        self.keep_copy(workspace)
+
+    def keep_copy(self, workspace: Workspace) -> None:
+        """Nothing can rebuild the registry, and git has it only as of the last commit."""
+        write_json(spare_registry(workspace), self.stored())
 
     def stored(self) -> dict[str, Any]:
         stages = {
@@ -75,7 +80,7 @@ class Registry:
             }
             for analysis in ("robustness", "explain", CONTROLS)
         }
-        return {"format": FORMAT, **asdict(self), "stages": stages}
+        return {**asdict(self), "stages": stages}
 
     def perturbed_sets(self) -> dict[str, set[str]]:
         """The feature sets that analyses perturb, each with those analyses."""
@@ -126,6 +131,10 @@ class Registry:
         used = {slug for each in self.candidates.values() for slug in each.features}
         used = used.union(*map(self.sweep_features, self.sweeps))
         self.feature_sets = {slug: each for slug, each in self.feature_sets.items() if slug in used}
+
+
+def spare_registry(workspace: Workspace) -> Path:
+    return workspace.local / "last-good-registry.json"
 
 
 def _two_paths(candidate: Registration) -> dict[str, str]:

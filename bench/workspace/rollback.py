@@ -6,24 +6,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.compute.files import write_bytes, write_json
+from bench.compute.files import read_json, write_bytes, write_json
 from bench.compute.progress import say
 from bench.spec.errors import BenchError
 from bench.workspace import pipeline
 from bench.workspace.layout import Workspace
-from bench.workspace.registry import Registry
+from bench.workspace.registry import Registry, spare_registry
+from bench.workspace.turns import if_free, turn
 
 # Set for the stages that a submit runs.
 SUBMITTING = "BENCH_SUBMITTING"
-_INTENDED = "intended.json"
+_INTENDED, _ABSENT = "intended.json", "absent.json"
 
 
 @contextmanager
 def sole_writer(workspace: Workspace) -> Iterator[None]:
     """Waits until no other command or DVC run is changing the workspace."""
-    from filelock import FileLock
-
-    with FileLock(workspace.registry_lock):
+    with turn(workspace.registry_lock, "another `bench` command in this workspace"):
         pipeline.wait_for_turn(workspace)
         _undo_killed(workspace)
         yield
@@ -36,10 +35,11 @@ def register_and_run(workspace: Workspace, registry: Registry, *targets: str) ->
     """
     scratch = workspace.before_submit.with_suffix(".scratch")
     shutil.rmtree(scratch, ignore_errors=True)
-    scratch.mkdir(parents=True)
+    absent = [file.name for file in _guarded(workspace) if not file.exists()]
     for file in _guarded(workspace):
-        if file.exists():
-            shutil.copyfile(file, scratch / file.name)
+        if file.name not in absent:
+            write_bytes(scratch / file.name, file.read_bytes())
+    write_json(scratch / _ABSENT, absent)
     write_json(scratch / _INTENDED, registry.stored())
     scratch.rename(workspace.before_submit)
     try:
@@ -56,20 +56,17 @@ def register_and_run(workspace: Workspace, registry: Registry, *targets: str) ->
 def recover(workspace: Workspace) -> None:
     """For commands that only read: undoes a killed submit, and never waits for a live one."""
     if workspace.before_submit.exists():
-        from filelock import FileLock, Timeout
-
-        try:
-            with FileLock(workspace.registry_lock, blocking=False):
-                if not pipeline.is_running(workspace):
-                    _undo_killed(workspace)
-        except Timeout:
-            pass
+        with if_free(workspace.registry_lock) as free:
+            if free and not pipeline.is_running(workspace):
+                _undo_killed(workspace)
 
 
 def accept_killed(workspace: Workspace) -> None:
-    """Once a plain `dvc repro` has finished what a killed submit began, it must not be undone."""
+    """A plain `dvc repro` takes over what a killed submit began, which is then not undone."""
     if SUBMITTING not in os.environ and workspace.before_submit.exists():
-        _discard(workspace)
+        with if_free(workspace.registry_lock) as free:
+            if free and workspace.before_submit.exists():
+                _discard(workspace)
 
 
 def drop_unregistered(workspace: Workspace) -> None:
@@ -92,7 +89,9 @@ def drop_unregistered(workspace: Workspace) -> None:
 def _undo_killed(workspace: Workspace) -> None:
     if not workspace.before_submit.exists():
         return
-    if (workspace.before_submit / _INTENDED).read_bytes() == workspace.registry.read_bytes():
+    intended = (workspace.before_submit / _INTENDED).read_bytes()
+    half_undone = not (workspace.before_submit / workspace.registry.name).exists()
+    if half_undone or intended == workspace.registry.read_bytes():
         _restore(workspace)
         say("Undid a submit that did not finish.")
     else:  # git or the user has put another registry there since
@@ -100,24 +99,27 @@ def _undo_killed(workspace: Workspace) -> None:
 
 
 def _restore(workspace: Workspace) -> None:
+    """By renaming, which a full disk allows. If it is killed, it can begin again."""
+    absent = read_json(workspace.before_submit / _ABSENT)
     for file in _guarded(workspace):
-        copy = workspace.before_submit / file.name
-        if copy.exists():
-            write_bytes(file, copy.read_bytes())
-        else:
+        if file.name in absent:
             file.unlink(missing_ok=True)
+        elif (copy := workspace.before_submit / file.name).exists():
+            file.parent.mkdir(exist_ok=True)
+            copy.replace(file)
     drop_unregistered(workspace)
     _discard(workspace)
 
 
 def _discard(workspace: Workspace) -> None:
-    """Renamed first: half a set of copies would read as files that did not exist."""
+    """Renamed first: half a set of copies would read as an undoing that had begun."""
     shutil.rmtree(workspace.before_submit.rename(workspace.before_submit.with_suffix(".scratch")))
 
 
 def _guarded(workspace: Workspace) -> list[Path]:
     return [
         workspace.registry,
+        spare_registry(workspace),
         workspace.pipeline_lock,
         workspace.board,
         workspace.metrics,

@@ -12,7 +12,7 @@ import polars as pl
 from bench.board.building import build_tables, headline_metrics
 from bench.board.reading import Board
 from bench.compute.files import read_json
-from bench.compute.frames import matrix, read_frame
+from bench.compute.frames import frame_notes, matrix, read_frame
 from bench.compute.progress import track
 from bench.evaluation import results
 from bench.evaluation.candidate import with_calibration
@@ -28,11 +28,17 @@ from bench.workspace.stages.explain import measure
 from bench.workspace.stages.robustness import predict_all
 from bench.workspace.stages.splits import audit_stored
 from bench.workspace.standings import Standings
+from bench.workspace.stored_files import draw_attention, is_whole, stored_files
 
 _KEY = ["repeat", "fold", "sample"]
 
 
 def verify(workspace: Workspace) -> list[Check]:
+    if broken := [file for file in stored_files(workspace) if not is_whole(workspace, file)]:
+        for file in broken:
+            draw_attention(file)
+        names = [workspace.stored_path(file) for file in broken]
+        return [verdict("files", "fail", names, "damaged, until `dvc repro` gets it back", "")]
     leaks = [check.check for check in audit_stored(workspace) if check.status == "fail"]
     checks = [verdict("audit", "fail", leaks, "see `bench audit`", "the stored splits pass")]
     if leaks:
@@ -86,7 +92,7 @@ def _passes(test: Callable[[Run], bool], run: Run) -> bool:
 
 def _traced(run: Run) -> bool:
     files = run.results.folder.glob("*.parquet")
-    notes = [pl.read_parquet_metadata(file.read_bytes()) for file in files]
+    notes = [frame_notes(file) for file in files]
     return all(json.loads(note["provenance"]) == run.results.record for note in notes)
 
 

@@ -1,0 +1,41 @@
+"""What dvc.lock says of a file. Parsing a long lock as YAML would take seconds."""
+
+import re
+
+from bench.compute.files import file_digest
+from bench.spec.errors import BenchError
+from bench.workspace.layout import Workspace
+from bench.workspace.registry import Registry
+
+_STAGE = re.compile(r"^  (\S+):\n((?:    .*\n)*)", re.MULTILINE)
+# Folders do not match, since their hashes end in `.dir`.
+_FILE = re.compile(r"- path:\s+(\S+)\s+hash: md5\s+md5: '?([0-9a-f]{32})'?\n")
+
+
+def require_current_inputs(workspace: Workspace) -> None:
+    """`dvc repro --single-item` and `--ignore-errors` can reach the board past a stale stage.
+
+    Results name their splits, features and settings; only DVC knows what those came from.
+    """
+    stages = _stages(workspace)
+    sets = Registry.load(workspace).feature_sets
+    for name in ("manifest", "splits", *(f"features@{slug}" for slug in sets)):
+        files = _FILE.findall(stages.get(name, ""))
+        if not all(_is_as_recorded(workspace, path, md5) for path, md5 in files):
+            raise BenchError(f"The stage {name} is out of date. Run `dvc repro`, with no options.")
+
+
+def records_another_board(workspace: Workspace) -> bool:
+    files, board = dict(_FILE.findall(_stages(workspace).get("board", ""))), workspace.board
+    path = board.relative_to(workspace.root).as_posix()
+    return path in files and not _is_as_recorded(workspace, path, files[path])
+
+
+def _stages(workspace: Workspace) -> dict[str, str]:
+    lock = workspace.pipeline_lock
+    return dict(_STAGE.findall(lock.read_text("utf-8", "replace"))) if lock.exists() else {}
+
+
+def _is_as_recorded(workspace: Workspace, path: str, md5: str) -> bool:
+    file = workspace.root / path
+    return file.is_file() and file_digest(file, "md5") == md5

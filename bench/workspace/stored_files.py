@@ -1,0 +1,93 @@
+"""Looks over the stored files before a run, while DVC has yet to remove or replace any.
+
+A newer format stops the run. A damaged file comes back from DVC's cache, or else is removed, so
+that its stage makes it again. What a killed write left behind goes too.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.compute.files import UNFINISHED, digest, read_json
+from bench.compute.formats import FORMATS, DamagedError, damaged, tensor_header
+from bench.compute.frames import frame_notes
+from bench.compute.progress import say
+from bench.features.shards import is_intact
+from bench.workspace import pipeline
+from bench.workspace.layout import Workspace
+from bench.workspace.registry import Registry
+
+
+def put_in_order(workspace: Workspace) -> None:
+    """Reads only what has changed since it last ran. No stage may be running."""
+    Registry.load(workspace).keep_copy(workspace)
+    _check_pins(workspace)
+    last = workspace.local / f"looked-over-{digest(FORMATS)[:8]}"
+    since, begun = _modified(last), last.with_suffix(".begun")
+    begun.touch()
+    changed = [file for file in stored_files(workspace) if file.stat().st_ctime_ns >= since]
+    strays = {file for file in changed if UNFINISHED in file.suffixes[-2:]}  # or DuckDB's `.wal`
+    # Hashing shards is slow, and those that DVC has just recorded need none.
+    recorded = _modified(workspace.pipeline_lock)
+    broken = [f for f in changed if not is_whole(workspace, f, _modified(f) >= recorded)]
+    for file in strays:
+        file.unlink()
+    for file in broken:
+        _repair(workspace, file)
+    begun.replace(last)
+
+
+def stored_files(workspace: Workspace) -> Iterator[Path]:
+    folders = [workspace.store, workspace.predictions, workspace.selections.parent]
+    folders += [workspace.robustness, workspace.explanations, workspace.sweeps, workspace.controls]
+    for top in folders:
+        for folder, _, names in os.walk(top):
+            yield from (Path(folder, name) for name in names if not name.startswith("."))
+    for file in (workspace.board, workspace.metrics, workspace.weights):
+        yield from file.parent.glob(file.name)
+        yield from file.parent.glob(f"{file.name}.*{UNFINISHED}*")
+
+
+def is_whole(workspace: Workspace, file: Path, thoroughly: bool = True) -> bool:
+    """Raises an error for a newer format."""
+    try:
+        if file.suffix == ".json":
+            read_json(file)
+        elif file.suffix == ".parquet":
+            frame_notes(file)
+        elif file.suffix == ".safetensors":
+            tensor_header(file)
+            return not (thoroughly and file.is_relative_to(workspace.store)) or is_intact(file)
+        elif file == workspace.board:
+            from bench.board.board_file import check_board
+
+            check_board(file)
+    except DamagedError:
+        return False
+    return True
+
+
+def draw_attention(file: Path) -> None:
+    """Damage can leave a file's times as they were, and then neither DVC nor a run would look."""
+    with contextlib.suppress(OSError):
+        os.utime(file)
+
+
+def _check_pins(workspace: Workspace) -> None:
+    if workspace.weights.exists() and not is_whole(workspace, workspace.weights):
+        raise damaged(workspace.weights, "Restore it from git, or delete it to pin weights anew.")
+
+
+def _repair(workspace: Workspace, file: Path) -> None:
+    name = workspace.stored_path(file)
+    file.unlink()
+    if pipeline.restore(workspace, file) and is_whole(workspace, file):
+        say(f"{name} was damaged, and is restored from DVC's copy.")
+    else:
+        file.unlink(missing_ok=True)
+        say(f"{name} was damaged, and will be made again.")
+
+
+def _modified(file: Path) -> int:
+    return file.stat().st_mtime_ns if file.exists() else 0
