@@ -58,7 +58,6 @@ def reproduce(workspace: Workspace, *targets: str, **variables: str) -> bool:
 def restore(workspace: Workspace, file: Path) -> bool:
     """Copies a missing file from DVC's cache or remote, if it is there. It needs no lock."""
     from dvc.api import DVCFileSystem
-    from dvc.exceptions import DvcException
 
     try:
         stored = DVCFileSystem(str(workspace.root))
@@ -66,7 +65,7 @@ def restore(workspace: Workspace, file: Path) -> bool:
             name = file.relative_to(stored.repo.root_dir).as_posix()
             with stored.open(f"/{name}", "rb") as original:
                 shutil.copyfileobj(original, copy)
-    except (OSError, ValueError, DvcException):
+    except Exception:  # the cache and each kind of remote have errors of their own
         return False
     return True
 

@@ -82,11 +82,13 @@ def _check_pins(workspace: Workspace) -> None:
 def _repair(workspace: Workspace, file: Path) -> None:
     name = workspace.stored_path(file)
     file.unlink()
-    if pipeline.restore(workspace, file) and is_whole(workspace, file):
+    if not pipeline.restore(workspace, file):
+        say(f"{name} was damaged, and will be made again.")
+    elif is_whole(workspace, file):
         say(f"{name} was damaged, and is restored from DVC's copy.")
     else:
-        file.unlink(missing_ok=True)
-        say(f"{name} was damaged, and will be made again.")
+        file.unlink()
+        say(f"{name} is damaged in DVC's copy too. If this run fails, use `dvc repro --force`.")
 
 
 def _modified(file: Path) -> int:

@@ -1,0 +1,54 @@
+"""Only our package is installed; the libraries are borrowed. benchmarks/install.py installs all."""
+
+import json
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.install import SOURCES, as_a_stranger, requirement
+
+pytestmark = pytest.mark.skipif(
+    not (Path(__file__).parents[1] / ".git").exists(), reason="not a git checkout"
+)
+
+
+def new_environment(folder, source):
+    venv.create(folder / "my venv", symlinks=True)
+    programs = folder / "my venv/bin"
+    pip = (sys.executable, "-m", "pip", "--python", programs / "python")
+    as_a_stranger(folder, *pip, "install", "--no-deps", requirement(source, folder))
+    [packages] = folder.glob("my venv/lib/*/site-packages")
+    # A folder that a .pth names has its own .pth files unread, so the checkout stays out.
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    script = (programs / "bench").read_text()
+    assert "bench.cli.main" in script
+    (programs / "dvc").write_text(script.replace("bench.cli.main", "dvc.cli"))
+    (programs / "dvc").chmod(0o755)
+    return programs
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_an_installed_package_works_by_its_full_path(tmp_path, source):
+    programs, study = new_environment(tmp_path, source), tmp_path / "my study"
+    where = as_a_stranger(
+        tmp_path, programs / "python", "-c", "import bench; print(bench.__file__)"
+    )
+    assert Path(where).is_relative_to(programs.parent)
+
+    (tmp_path / "my features").mkdir()
+    rows = ["sample,patient,label"]
+    for number, noise in enumerate(np.random.default_rng(0).normal(size=(30, 3))):
+        np.save(tmp_path / f"my features/{number}.npy", noise + 9 * (number % 2))
+        rows.append(f"{number},p{number},{'AB'[number % 2]}")
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    (tmp_path / "a.yaml").write_text("name: a\nencoder: {features: my features}\nhead: softmax")
+    cohort = ("--table", "labels.csv", "--classes", "A,B")
+    as_a_stranger(tmp_path, programs / "bench", "init", study.name, *cohort)
+    assert "Running stage 'board'" in as_a_stranger(study, programs / "dvc", "repro")
+    as_a_stranger(study, programs / "bench", "submit", "../a.yaml")
+    board = json.loads(as_a_stranger(study, programs / "bench", "leaderboard", "--format", "json"))
+    assert {row["name"]: row["value"] for row in board} == {"selector": 1, "ensemble": 1, "a": 1}
