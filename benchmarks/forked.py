@@ -32,6 +32,7 @@ _IMPORTED += [
 ]
 _IMPORTED += ["dvc.cli", "dvc.cli.parser", "dvc.repo.reproduce", "dvc.parsing", "dvc.output"]
 _IMPORTED += ["dvc.repo.index", "scmrepo.git", "dulwich.repo", "pygit2", "networkx", "filelock"]
+_IMPORTED += ["pytest"]  # a fork imports the main program again
 _CHANGES = {"open", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "sqlite3.connect"}
 
 

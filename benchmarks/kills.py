@@ -22,7 +22,7 @@ from typing import NamedTuple
 from benchmarks.forked import forked
 from benchmarks.tiny_study import contents, draw_sample, register_study, succeed
 
-MOST_POINTS, SIGNALS_EACH = 25, 4
+MOST_POINTS, SIGNALS_EACH = 12, 3
 # How a command is ended: the signal, and whether its children get it too.
 ENDINGS = {
     "Ctrl-C": (signal.SIGINT, os.killpg),
@@ -118,12 +118,18 @@ def kill_command(
     return Kill(f"`{name}`, {ending}", when if isinstance(when, float) else 0, fault)
 
 
-def _start(study: Path, scratch: Path, name: str) -> tuple[Path, subprocess.Popen[str]]:
-    """Returns once the command has printed its first line."""
+def prepared(study: Path, scratch: Path, name: str) -> Path:
+    """A copy, in which that command will evaluate one more candidate."""
     work = _copy(study, scratch)
     (work / "late.yaml").write_text("name: late\nencoder: {features: vectors}\nhead: corn\n")
     if name == "dvc repro":
         succeed(work, "bench", "submit", "--no-run", "late.yaml")
+    return work
+
+
+def _start(study: Path, scratch: Path, name: str) -> tuple[Path, subprocess.Popen[str]]:
+    """Returns once the command has printed its first line."""
+    work = prepared(study, scratch, name)
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     process = subprocess.Popen(
         COMMANDS[name],

@@ -11,10 +11,11 @@ from bench.board.ensembles import FoldEnsembles
 from bench.board.entrants import Entrant, StoredCandidate, fixed_entrant, selector_entrant
 from bench.board.ranking import rank_rows
 from bench.board.resampling import Resampler
-from bench.board.schema import FORMAT, TABLES, Rows, sql_text
+from bench.board.schema import TABLES, Rows, sql_text
 from bench.board.site_scores import SiteScorer
 from bench.board.summaries import summarise
 from bench.compute.files import replacing
+from bench.compute.formats import stamped
 from bench.compute.progress import track
 from bench.spec.params import Params
 from bench.spec.procedures import PROCEDURES
@@ -55,7 +56,7 @@ def _members(procedure: Entrant) -> Rows:
 
 def write_board(path: Path, tables: dict[str, Rows], facts: dict[str, Any]) -> None:
     """Built aside and renamed, since a DuckDB writer locks out readers."""
-    tables = tables | {"about": [{"facts": facts | {"format": FORMAT}}]}
+    tables = tables | {"about": [{"facts": stamped("board", facts)}]}
     options = {"storage_compatibility_version": "v1.0.0", "default_block_size": "16384"}
     with replacing(path) as scratch, duckdb.connect(scratch, config={**options}) as board:
         board.execute("BEGIN")

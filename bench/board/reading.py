@@ -1,28 +1,18 @@
 """Reads board.duckdb. It imports neither NumPy nor Polars, so that answers come at once."""
 
-import json
 from pathlib import Path
-from typing import Any
 
-import duckdb
-
-from bench.board.schema import FORMAT, Rows, sql_text
-from bench.spec.errors import BenchError, SettingsError, suggestion
+from bench.board.board_file import damage_reported, open_board
+from bench.board.schema import Rows, sql_text
+from bench.spec.errors import SettingsError, suggestion
 from bench.spec.procedures import SELECTOR
 from bench.stats.catalogue import check_metric
 
 
 class Board:
     def __init__(self, path: Path) -> None:
-        if not path.exists():
-            raise BenchError("There is no board yet. Run `dvc repro`.")
-        try:
-            self._database = duckdb.connect(path, read_only=True)
-            self.facts: dict[str, Any] = json.loads(self._rows("FROM about")[0]["facts"])
-        except duckdb.Error:
-            raise BenchError(f"{path} is damaged. Run `dvc repro` to build it again.") from None
-        if self.facts["format"] != FORMAT:
-            raise BenchError(f"{path} is from another version of Foldwise. Run `dvc repro`.")
+        self._path = path
+        self._database, self.facts = open_board(path)
 
     def leaderboard(self, metric: str, weight: str) -> Rows:
         """Procedures, then the candidates from best to worst. Hidden ones keep their ranks."""
@@ -55,6 +45,7 @@ class Board:
         return self._rows(f"SELECT * EXCLUDE (name) FROM {table} WHERE name = {sql_text(name)}")
 
     def _rows(self, sql: str) -> Rows:
-        answer = self._database.execute(sql)
-        columns = [column[0] for column in answer.description]
-        return [dict(zip(columns, row, strict=True)) for row in answer.fetchall()]
+        with damage_reported(self._path):
+            answer = self._database.execute(sql)
+            columns = [column[0] for column in answer.description]
+            return [dict(zip(columns, row, strict=True)) for row in answer.fetchall()]

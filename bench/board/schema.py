@@ -2,7 +2,6 @@
 
 from typing import Any
 
-FORMAT = 3
 WEIGHTS = ("sample", "patient")
 
 Rows = list[dict[str, Any]]

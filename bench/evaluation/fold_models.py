@@ -1,6 +1,5 @@
 """A candidate's outer-fold models, for use on samples that each one never saw."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 from bench.compute.files import replacing
+from bench.compute.formats import tensor_header, tensor_metadata
 from bench.evaluation.nested import output_table
 from bench.features.bags import Bags
 from bench.heads.fits import Model
@@ -32,16 +32,15 @@ class FoldModels:
             for name, tensor in model.tensors().items()
         }
         settings = {f"{r}.{f}": each.setting.options() for (r, f), each in self.models.items()}
-        # One entry, since safetensors writes several in any order.
-        about = json.dumps({"split_hash": split_hash, "settings": settings})
+        about = tensor_metadata({"split_hash": split_hash, "settings": settings})
         with replacing(path) as scratch:
-            save_file(tensors, scratch, {"about": about})
+            save_file(tensors, scratch, about)
 
     @classmethod
     def load(cls, path: Path, learner: Learner) -> "FoldModels":
         folds: dict[str, dict[str, torch.Tensor]] = {}
+        settings = tensor_header(path)[0]["settings"]
         with safe_open(path, "pt") as file:
-            settings = json.loads(file.metadata()["about"])["settings"]
             for key in file.keys():  # noqa: SIM118 (it is no mapping)
                 repeat, fold, name = key.split(".", 2)
                 folds.setdefault(f"{repeat}.{fold}", {})[name] = file.get_tensor(key)

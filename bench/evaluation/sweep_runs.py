@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from bench.compute.files import digest
+from bench.compute.formats import DamagedError
 from bench.compute.frames import read_frame, write_frame
-from bench.spec.errors import BenchError, SettingsError
+from bench.spec.errors import SettingsError
 from bench.spec.grid import Setting
 from bench.splits.folds import Splits
 from bench.stats.arrays import Floats, Integers
@@ -67,7 +68,7 @@ class RunLog:
         for file in sorted(folder.glob("predictions*.parquet")):
             try:
                 self._outcomes |= dict(_read(file, split_hash))
-            except BenchError:  # its runs are made again
+            except DamagedError:  # its runs are made again
                 file.unlink()
 
     def __contains__(self, key: str) -> bool:

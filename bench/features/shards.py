@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.compute.files import file_digest, replacing
-from bench.spec.errors import BenchError
+from bench.compute.formats import damaged, tensor_header, tensor_metadata
 
 _NAME_DIGITS = 20
 _DTYPES: dict[str, np.dtype] = {
@@ -42,23 +42,19 @@ class Stored(NamedTuple):
         with self.file.open("rb") as file:
             file.seek(self.offset)
             if file.readinto(values.data) != values.nbytes:
-                raise _damaged(self.file)
+                raise damaged(self.file)
         return values
 
 
 def contents(path: Path) -> dict[str, Stored]:
-    with path.open("rb") as file:
-        start = 8 + int.from_bytes(file.read(8), "little")
-        if start > path.stat().st_size:
-            raise _damaged(path)
-        header = file.read(start - 8)
+    _, tensors, start = tensor_header(path)
     try:
         return {
             name: Stored(path, start + t["data_offsets"][0], _DTYPES[t["dtype"]], tuple(t["shape"]))
-            for name, t in json.loads(header).items()
+            for name, t in tensors.items()
         }
     except (ValueError, KeyError):
-        raise _damaged(path) from None
+        raise damaged(path) from None
 
 
 def write_shard(folder: Path, kind: str, tensors: Mapping[str, np.ndarray | Stored]) -> Path:
@@ -83,12 +79,10 @@ def _pieces(tensors: Mapping[str, np.ndarray | Stored]) -> Iterator[bytes | memo
     for name, tensor in ordered:
         span = [end, end := end + tensor.nbytes]
         header[name] = {"dtype": _CODES[tensor.dtype], "shape": tensor.shape, "data_offsets": span}
-    text = json.dumps(header, separators=(",", ":")).encode()
+    text = json.dumps(
+        {"__metadata__": tensor_metadata({}), **header}, separators=(",", ":")
+    ).encode()
     text += b" " * (-len(text) % 8)
     yield len(text).to_bytes(8, "little") + text
     for _, tensor in ordered:
         yield (tensor.read() if isinstance(tensor, Stored) else tensor).data
-
-
-def _damaged(path: Path) -> BenchError:
-    return BenchError(f"{path} is damaged. Run `dvc repro` to make it again.")

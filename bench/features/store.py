@@ -90,10 +90,16 @@ class FeatureStore:
 
     def overwrites(self) -> int:
         """How often the imported files or the weights behind finished features have changed."""
-        return read_json(self._overwrites) if self._overwrites.exists() else 0
+        return len(self._overwritten())
 
     def count_overwrite(self) -> None:
-        write_json(self._overwrites, self.overwrites() + 1)
+        """Notes what is replaced, so that a run that is killed and resumed counts it once."""
+        earlier, current = self._overwritten(), digest(self.keys())
+        if earlier[-1:] != [current]:
+            write_json(self._overwrites, [*earlier, current])
+
+    def _overwritten(self) -> list[str]:
+        return read_json(self._overwrites) if self._overwrites.exists() else []
 
     def table_keys(self, table: str) -> dict[str, str]:
         """The keys noted for a table of features, so that an unchanged one need not be here."""

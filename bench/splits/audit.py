@@ -65,10 +65,12 @@ def split_hash(
 ) -> str:
     """Covers the folds, and the patients, labels and any sites that they were drawn for."""
     samples = scored_samples(manifest).select("sample", "patient", "component", "label")
-    covered = [classes, samples.write_csv(), splits.sort(splits.columns).write_csv()]
+    covered: list[object] = [classes, samples.write_csv(), splits.sort(splits.columns).write_csv()]
     if scheme == "site":
         trainable = trainable_samples(manifest)
         covered.append(trainable.select("sample", site_names(trainable)).write_csv())
+    if len(partial := manifest.filter(status="partial")):  # some candidates train on them
+        covered.append(partial.sort("sample").select("sample", "component", "allowed").rows())
     return digest(covered)
 
 

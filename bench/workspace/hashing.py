@@ -8,6 +8,7 @@ from bench.compute.progress import track
 from bench.compute.threads import threaded_map
 from bench.images.sources import FIELD, FOLDER, SLIDE, content_digest, kind_of, tile_digests
 from bench.spec.errors import BenchError
+from bench.workspace.hash_journal import HashJournal
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
 from bench.workspace.seen_files import listing, load_seen, stamp
@@ -23,7 +24,7 @@ class Hashed(NamedTuple):
 class Hasher:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._before = load_seen(workspace)
+        self._before, self._journal = load_seen(workspace), HashJournal(workspace)
         self._seen: dict[str, Any] = {}
 
     def search(self, name: str, folder: Path) -> list[str]:
@@ -47,6 +48,8 @@ class Hasher:
                 results[path] = Hashed(
                     problem=f"is not in {folder}. Correct the path, or cohort.root."
                 )
+            elif noted := self._journal.get(file, now, images, no_slides):
+                seen[file], results[path] = [now, *noted], Hashed(*noted)
             elif file in before and before[file][0] == now:
                 seen[file], results[path] = before[file], Hashed(*before[file][1:])
             else:
@@ -58,9 +61,11 @@ class Hasher:
             results[path] = hashed
             if not hashed.problem:
                 seen[file] = [now, *hashed]
+                self._journal.add(hashed, file, now, images, no_slides)
         return results
 
     def save(self) -> None:
+        self._journal.discard()
         write_json(
             self._workspace.seen_files, {"method": METHODS["inventory"], "inputs": self._seen}
         )

@@ -4,13 +4,12 @@ import contextlib
 from pathlib import Path
 
 from bench.board.query import Answer, parquet, run_query
-from bench.board.reading import Board
 from bench.board.schema import sql_text
 from bench.compute.files import read_json
-from bench.evaluation.results import CURVES, INNER_PREDICTIONS, INNER_SCORES, PREDICTIONS, Results
-from bench.spec.errors import BenchError
+from bench.compute.frames import frame_notes
+from bench.evaluation.results import CURVES, INNER_PREDICTIONS, INNER_SCORES, PREDICTIONS
+from bench.workspace.current_results import board_follows, current_runs
 from bench.workspace.layout import Workspace
-from bench.workspace.registry import Registry
 
 _PREDICTION = "sample, patient, label, predicted, score, probabilities"
 _OF_CANDIDATES = {
@@ -31,10 +30,12 @@ def query(workspace: Workspace, sql: str) -> Answer:
 
 
 def _views(workspace: Workspace) -> tuple[dict[str, str], list[Path], Path | None]:
-    """Results from earlier splits or labels are left out, so old and new are never mixed."""
+    """Results from earlier labels, splits, features or settings are left out."""
     files: list[Path] = []
 
     def source(*paths: Path) -> str:
+        for path in paths:
+            frame_notes(path)  # DuckDB would read a damaged or newer file as it is
         files.extend(paths)
         return parquet(*paths)
 
@@ -46,11 +47,8 @@ def _views(workspace: Workspace) -> tuple[dict[str, str], list[Path], Path | Non
     if not workspace.audit.exists():
         return views, files, None
     split_hash = read_json(workspace.audit)["split_hash"]
-    current = {
-        slug: each.name
-        for slug, each in Registry.load(workspace).candidates.items()
-        if Results(workspace.predictions / slug).record.get("split_hash") == split_hash
-    }
+    runs = current_runs(workspace, split_hash)
+    current = {run.slug: name for name, run in runs.items()}
     if not current:
         return views, files, None
     pairs = ", ".join(f"({sql_text(slug)}, {sql_text(name)})" for slug, name in current.items())
@@ -58,7 +56,7 @@ def _views(workspace: Workspace) -> tuple[dict[str, str], list[Path], Path | Non
     for view, (file, columns) in _OF_CANDIDATES.items():
         tables = source(*(workspace.predictions / slug / file for slug in current))
         views[view] = f"SELECT {columns} FROM {tables} JOIN {names} USING (slug)"
-    if not workspace.selections.exists() or _board_splits(workspace) != split_hash:
+    if not board_follows(workspace, runs, split_hash):
         return views, files, None
     columns = _OF_CANDIDATES["predictions"][1]
     views["predictions"] += (
@@ -70,10 +68,3 @@ def _views(workspace: Workspace) -> tuple[dict[str, str], list[Path], Path | Non
     views["metrics"] = "FROM board.entries JOIN board.metrics USING (name)"
     views |= {table: f"FROM board.{table}" for table in ("sites", "gaps")}
     return views, files, workspace.board
-
-
-def _board_splits(workspace: Workspace) -> str | None:
-    try:
-        return Board(workspace.board).facts["split_hash"]
-    except BenchError:
-        return None

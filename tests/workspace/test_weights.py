@@ -1,9 +1,9 @@
-import json
 import shutil
 
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from bench.compute.files import read_json
 from bench.features.catalogue import ENCODERS
 from bench.features.hub import fetch_weights
 from tests.support import Shell, noise_image, stages_run
@@ -47,7 +47,7 @@ def test_local_weights_work_offline_and_a_bad_checkpoint_costs_nothing(
         return shell.bench("submit", "c.yaml", status=status).stderr
 
     submit("local", "{name: resnet18, weights: w}")
-    [pin] = json.loads((tmp_path / "leaderboard/weights.json").read_text()).values()
+    [pin] = read_json(tmp_path / "leaderboard/weights.json").values()
     assert pin["sha256"] == weights.sha256
     board = shell.board()
     for encoder, file in (("resnet18", "cut.safetensors"), ("uni", "w/model.safetensors")):

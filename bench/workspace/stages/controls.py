@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from bench.compute.files import digest, file_digest, read_json
+from bench.compute.formats import DamagedError
 from bench.compute.frames import read_frame, write_frame
 from bench.compute.progress import say, track
 from bench.evaluation.results import PREDICTIONS
@@ -76,7 +77,7 @@ def run(workspace: Workspace, slug: str) -> None:
 def stored_control(workspace: Workspace, job: Run, name: str) -> pl.DataFrame | None:
     """None unless it follows from the same inputs as the candidate's results."""
     file = workspace.controls / job.slug / name
-    with contextlib.suppress(FileNotFoundError, BenchError):
+    with contextlib.suppress(FileNotFoundError, DamagedError):
         table = read_frame(file)
         if pl.read_parquet_metadata(file.read_bytes()).get("inputs") == _inputs(job):
             return table
