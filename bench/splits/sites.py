@@ -5,13 +5,12 @@ import unicodedata
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from bench.cohort.manifest import NOT_GIVEN
 from bench.cohort.relations import patient_key, relation_keys
 from bench.spec.text import fold
 from bench.stats.arrays import Integers
+from bench.stats.linkage import linked
 
 _NO_SITE = re.compile(r"\W*|#[a-z/0]+[!?]|unknown|missing")
 
@@ -39,9 +38,8 @@ def _site_key(name: str) -> str:
 def linked_sites(samples: pl.DataFrame) -> Integers:
     """For each sample, the number of its block: sites joined by the components that they share."""
     sites = np.unique(site_names(samples).to_numpy(), return_inverse=True)[1]
-    components = np.unique(samples["component"].to_numpy(), return_inverse=True)[1]
-    seen_at = coo_array((np.ones(len(samples)), (sites, components))).tocsr()
-    return connected_components(seen_at @ seen_at.T, directed=False)[1][sites]
+    _, firsts, components = np.unique(samples["component"].to_numpy(), True, True)
+    return linked(int(sites.max()) + 1, sites, sites[firsts][components])[sites]
 
 
 def group_sites(samples: pl.DataFrame, blocks: Integers, least: int) -> Integers:

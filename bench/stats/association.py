@@ -1,7 +1,6 @@
 """How far a grouping, such as the site, predicts the label. Each is numbered from 0."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from bench.stats.arrays import Floats, Integers, ratio, tally
 
@@ -16,6 +15,8 @@ def association(
 
     Whole clusters swap their labels, since their samples are not independent.
     """
+    from scipy.sparse import csr_array  # a cohort without sites is spared the import
+
     sizes = np.bincount(clusters)
     shares = 1 / sizes[clusters]
     in_group = csr_array((shares, (groups, clusters)))

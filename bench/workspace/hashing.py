@@ -1,7 +1,9 @@
 """Hashes input files, and reads each field once to find damage and identical pixels."""
 
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bench.compute.files import digest, file_digest, write_json
 from bench.compute.progress import track
@@ -11,6 +13,11 @@ from bench.spec.errors import BenchError
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
 from bench.workspace.seen_files import listing, load_seen, stamp
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from bench.images.copies.signatures import Signature
 
 
 class Hashed(NamedTuple):
@@ -51,7 +58,12 @@ class Hasher:
                 seen[file], results[path] = before[file], Hashed(*before[file][1:])
             else:
                 unread.append((path, file, now))
-        fresh = threaded_map(lambda job: _read(Path(job[1]), images, no_slides), unread)
+        files = [Path(file) for _, file, _ in unread]
+        # A clone has the search's results, and may never need the signatures.
+        if images and files and not self._workspace.found_copies.exists():
+            fresh = self._hash_and_sign(files, no_slides)
+        else:
+            fresh = threaded_map(lambda file: _read(file, images, no_slides)[0], files)
         for (path, file, now), hashed in zip(
             unread, track(fresh, len(unread), f"Hashing {name}"), strict=True
         ):
@@ -65,29 +77,46 @@ class Hasher:
             self._workspace.seen_files, {"method": METHODS["inventory"], "inputs": self._seen}
         )
 
+    def _hash_and_sign(self, files: list[Path], no_slides: bool) -> Iterator[Hashed]:
+        """One decoding serves the search for near-duplicates too."""
+        from bench.images.copies.cache import SignatureCache
+        from bench.images.copies.signatures import signature_of
 
-def _read(file: Path, image: bool, no_slides: bool) -> Hashed:
+        def read(file: Path) -> tuple[Hashed, "Signature | None"]:
+            hashed, field = _read(file, True, no_slides)
+            return hashed, signature_of(field) if field else None
+
+        with closing(SignatureCache(self._workspace.signatures(METHODS["copies"]))) as cache:
+            for hashed, signature in threaded_map(read, files):
+                if signature:
+                    cache.add([(str(hashed.pixels), signature)])
+                yield hashed
+
+
+def _read(file: Path, image: bool, no_slides: bool) -> tuple[Hashed, "Image | None"]:
+    """With the pixels, if it is a field."""
     try:
-        return _read_image(file, no_slides) if image else Hashed(file_digest(file))
+        return _read_image(file, no_slides) if image else (Hashed(file_digest(file)), None)
     except OSError as error:
-        return Hashed(
-            problem=f"cannot be opened ({error.strerror}). Check the file and its rights."
-        )
+        problem = f"cannot be opened ({error.strerror}). Check the file and its rights."
+        return Hashed(problem=problem), None
 
 
-def _read_image(path: Path, no_slides: bool) -> Hashed:
+def _read_image(path: Path, no_slides: bool) -> tuple[Hashed, "Image | None"]:
     """Damage to a slide or a tile shows only on decoding it, so the features stage reports it."""
     from bench.images.reading import pixel_digest, read_rgb
     from bench.images.slides.opening import slide_pixel_digest
 
     if (kind := kind_of(path)) == FOLDER:
         tiles = tile_digests(path)
-        return Hashed(digest(tiles), digest(sorted(tiles.values())) if tiles else None, kind=kind)
+        pixels = digest(sorted(tiles.values())) if tiles else None
+        return Hashed(digest(tiles), pixels, kind=kind), None
     sha256 = content_digest(path)
     if kind == SLIDE and not no_slides:
-        return Hashed(sha256, slide_pixel_digest(path) or sha256, kind=kind)
+        return Hashed(sha256, slide_pixel_digest(path) or sha256, kind=kind), None
     try:
-        return Hashed(sha256, pixel_digest(read_rgb(path)), kind=FIELD)
+        field = read_rgb(path)
+        return Hashed(sha256, pixel_digest(field), kind=FIELD), field
     except BenchError as error:
         problem = f"{error}. Replace the file, or remove it from the cohort."
-        return Hashed(sha256, problem=problem, kind=FIELD)
+        return Hashed(sha256, problem=problem, kind=FIELD), None

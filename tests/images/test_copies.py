@@ -5,9 +5,9 @@ from PIL import Image, ImageOps
 from bench.cohort.demo.drawing import draw_field
 from bench.cohort.demo.plan import plan_cohort
 from bench.cohort.relations import linked_groups
-from bench.images.copies.candidates import MOST_PER_IMAGE, candidate_pairs
+from bench.images.copies.candidates import MOST_PER_IMAGE, Shortlist
 from bench.images.copies.confirmation import Match, confirm
-from bench.images.copies.neighbours import NEIGHBOURS, nearest, squared_distances
+from bench.images.copies.neighbours import NEIGHBOURS, Forest, squared_distances
 from bench.images.copies.search import find_copies
 from bench.images.copies.sheet import MOST_SHOWN, Shown, draw_sheet
 from bench.images.copies.signatures import signature_of
@@ -91,7 +91,7 @@ def test_close_copies_do_not_hide_a_looser_one(tmp_path):
 
 def test_a_mark_in_every_image_leaves_the_candidates_few():
     blank = signature_of(marked(Image.new("RGB", (224, 224), "white"), "scale bar"))
-    pairs = candidate_pairs([blank] * 1000, np.arange(1000))
+    pairs = Shortlist([blank] * 1000, 1000).pairs(np.arange(1000))
     assert 0 < len(pairs) <= 1000 * (MOST_PER_IMAGE + NEIGHBOURS)
 
 
@@ -99,7 +99,7 @@ def test_the_forest_finds_close_descriptors_with_exact_arithmetic():
     random = np.random.default_rng(0)
     points = random.integers(0, 250, (3000, 128), np.uint8)
     points = np.vstack([points, points + random.integers(0, 6, points.shape, np.uint8)])
-    found = nearest(points, np.arange(6000))
+    found = Forest(points).nearest(np.arange(6000))
     assert (found[:3000] == np.arange(3000, 6000)[:, None]).any(1).mean() > 0.99
     exact = ((points[:50, None].astype(int) - points[:50]) ** 2).sum(2)
     assert np.array_equal(squared_distances(points[:50], points[:50]), exact)

@@ -24,11 +24,12 @@ class SignatureCache:
 
     def add(self, signatures: Iterable[tuple[str, Signature]]) -> None:
         """Saves as it goes, so that an interrupted run resumes."""
-        for done, (key, signature) in enumerate(signatures, 1):
-            self._database.execute("INSERT INTO images VALUES (?, ?)", [key, signature.to_bytes()])
-            if done % _SAVED_EVERY == 0:
+        for key, signature in signatures:
+            row = [key, signature.to_bytes()]
+            self._database.execute("INSERT OR IGNORE INTO images VALUES (?, ?)", row)
+            if self._database.total_changes % _SAVED_EVERY == 0:
                 self._database.commit()
-        self._database.commit()
 
     def close(self) -> None:
+        self._database.commit()
         self._database.close()

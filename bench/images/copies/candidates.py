@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from bench.images.copies.neighbours import NEIGHBOURS, nearest
+from bench.images.copies.neighbours import NEIGHBOURS, Forest
 from bench.images.copies.signatures import (
     KEYPOINTS,
     OUTLINE_LENGTH,
@@ -20,25 +20,38 @@ _IMAGES_AT_ONCE, _LAGS = 2048, 3
 _MOST_OUTLINE_GAP = 0.35 * OUTLINE_LENGTH
 
 
-def candidate_pairs(signatures: Iterable[Signature], groups: np.ndarray) -> set[tuple[int, int]]:
-    """Positions of two signatures from different `groups`, the lower first."""
-    count = len(groups)
-    descriptors = np.empty((count * KEYPOINTS, WIDTH), np.uint8)
-    places, frames = np.empty((2, count * KEYPOINTS), np.complex64)
-    outlines, starts = np.empty((count, OUTLINE_WIDTH), np.uint8), [0]
-    for at, each in enumerate(signatures):
-        rows = slice(starts[-1], starts[-1] + len(each.places))
-        descriptors[rows], places[rows], frames[rows] = each.descriptors, each.places, each.frames
-        outlines[at] = outline(each.grey)
-        starts.append(rows.stop)
-    neighbours = nearest(descriptors[: starts[-1]], groups.repeat(np.diff(starts)))
-    pairs = [*_by_keypoints(neighbours, starts, places, frames), *_by_outline(outlines, groups)]
-    return {(min(pair), max(pair)) for pair in pairs}
+class Shortlist:
+    def __init__(self, signatures: Iterable[Signature], count: int) -> None:
+        descriptors = np.empty((count * KEYPOINTS, WIDTH), np.uint8)
+        places, frames = np.empty((2, count * KEYPOINTS), np.complex64)
+        outlines, starts = np.empty((count, OUTLINE_WIDTH), np.uint8), [0]
+        for at, each in enumerate(signatures):
+            rows = slice(starts[-1], starts[-1] + len(each.places))
+            descriptors[rows] = each.descriptors
+            places[rows], frames[rows] = each.places, each.frames
+            outlines[at] = outline(each.grey)
+            starts.append(rows.stop)
+        self._places, self._frames, self._outlines, self._starts = places, frames, outlines, starts
+        self._keypoints, self._fields = Forest(descriptors[: starts[-1]]), Forest(outlines)
+
+    def pairs(self, groups: np.ndarray, asking: np.ndarray | None = None) -> set[tuple[int, int]]:
+        """Positions of two signatures from different `groups`, the lower first.
+
+        With the flags `asking`, only those images propose partners.
+        """
+        sizes = np.diff(self._starts)
+        wanted = None if asking is None else asking.repeat(sizes)
+        neighbours = self._keypoints.nearest(groups.repeat(sizes), wanted)
+        pairs = [
+            *_by_keypoints(neighbours, self._starts, self._places, self._frames),
+            *_by_outline(self._outlines, self._fields.nearest(groups, asking)),
+        ]
+        return {(min(pair), max(pair)) for pair in pairs}
 
 
-def _by_outline(outlines: np.ndarray, groups: np.ndarray) -> Iterator[tuple[int, int]]:
+def _by_outline(outlines: np.ndarray, neighbours: np.ndarray) -> Iterator[tuple[int, int]]:
     """Keypoints are lost when an image is stretched or much blurred."""
-    for partner in nearest(outlines, groups).T:
+    for partner in neighbours.T:
         gaps = np.linalg.norm(outlines.astype(np.float32) - outlines[partner], axis=1)
         image = np.flatnonzero((partner >= 0) & (gaps < _MOST_OUTLINE_GAP))
         yield from zip(image.tolist(), partner[image].tolist(), strict=True)

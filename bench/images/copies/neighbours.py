@@ -9,42 +9,69 @@ from collections.abc import Iterator
 import numpy as np
 
 TREES, BRANCHES, LEAF, NEIGHBOURS = 4, 32, 384, 3
-_SAMPLE_PER_BRANCH, _ROUNDS, _CHUNK = 16, 2, 8192
+_SAMPLE_PER_BRANCH, _ROUNDS, _CHUNK = 16, 2, 2048
 
 
-def nearest(descriptors: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """`[keypoints, NEIGHBOURS]` rows of other owners' descriptors; -1 where there are too few."""
-    found = np.full((len(owners), NEIGHBOURS), -1, np.int32)
-    distances = np.full(found.shape, np.inf, np.float32)
-    for tree in range(TREES):
-        for leaf in _leaves(descriptors, np.random.default_rng(tree)):
-            found[leaf], distances[leaf] = _improved(
-                found[leaf], distances[leaf], leaf, descriptors[leaf], owners[leaf]
-            )
-    return found
+class Forest:
+    def __init__(self, descriptors: np.ndarray) -> None:
+        self._descriptors = descriptors
+        self._trees = [list(_leaves(descriptors, np.random.default_rng(t))) for t in range(TREES)]
+
+    def nearest(self, owners: np.ndarray, wanted: np.ndarray | None = None) -> np.ndarray:
+        """`[keypoints, NEIGHBOURS]` rows of other owners' descriptors; -1 where there are too few.
+
+        With the flags `wanted`, only those keypoints are looked up.
+        """
+        found = np.full((len(owners), NEIGHBOURS), -1, np.int32)
+        known = np.full(found.shape, np.inf, np.float32)
+        for tree in self._trees:
+            # A keypoint is in one leaf of a tree, so its leaves' answers can be merged at once.
+            others, distances = np.full_like(found, -1), np.full_like(known, np.inf)
+            for leaf in tree:
+                asked = leaf if wanted is None else leaf[wanted[leaf]]
+                others[asked], distances[asked] = self._in_leaf(asked, leaf, owners)
+            _merge(found, known, others, distances)
+        return found
+
+    def _in_leaf(
+        self, asked: np.ndarray, leaf: np.ndarray, owners: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.arange(len(asked))
+        distances = squared_distances(self._descriptors[asked], self._descriptors[leaf])
+        np.putmask(distances, owners[asked, None] == owners[leaf], np.inf)
+        others, least = [], []
+        for _ in range(NEIGHBOURS):
+            others.append(best := distances.argmin(1))
+            least.append(distances[rows, best])
+            distances[rows, best] = np.inf
+        return leaf[np.transpose(others)], np.transpose(least)
 
 
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    first, second = first.astype(np.float32), second.astype(np.float32)
-    distances = first @ (-2 * second.T)
-    distances += np.einsum("ij,ij->i", second, second)
-    distances += np.einsum("ij,ij->i", first, first)[:, None]
-    return distances
+    """One product, in which two more columns carry the squared lengths."""
+    left, right = (np.ones((len(each), each.shape[1] + 2), np.float32) for each in (first, second))
+    for padded, points, column in ((left, first, -2), (right, second, -1)):
+        padded[:, :-2] = points
+        padded[:, column] = np.einsum("ij,ij->i", padded[:, :-2], padded[:, :-2])
+    right[:, :-2] *= -2
+    return left @ right.T
 
 
-def _improved(
-    found: np.ndarray, known: np.ndarray, leaf: np.ndarray, points: np.ndarray, owners: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    rows, distances = np.arange(len(leaf)), squared_distances(points, points)
-    distances[owners[:, None] == owners] = np.inf
-    for _ in range(NEIGHBOURS):
-        best, worst = distances.argmin(1), known.argmax(1)
-        distance, other = distances[rows, best], leaf[best]
-        better = (distance < known[rows, worst]) & (found != other[:, None]).all(1)
-        replaced = rows[better], worst[better]
+def _merge(found: np.ndarray, known: np.ndarray, others: np.ndarray, distances: np.ndarray) -> None:
+    for other, distance in zip(others.T, distances.T, strict=True):
+        better = np.flatnonzero(
+            np.logical_or.reduce([distance < each for each in known.T])
+            & np.logical_and.reduce([other != each for each in found.T])
+        )
+        replaced = better, known[better].argmax(1)
         found[replaced], known[replaced] = other[better], distance[better]
-        distances[rows, best] = np.inf
-    return found, known
+
+
+def _closest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """A point's own length is the same for every centre, so it is left out."""
+    distances = points.astype(np.float32) @ (-2 * centres.T)
+    distances += np.einsum("ij,ij->i", centres, centres)
+    return distances.argmin(1)
 
 
 def _leaves(descriptors: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
@@ -64,11 +91,11 @@ def _children(
     sample = descriptors[random.choice(node, branches * _SAMPLE_PER_BRANCH)].astype(np.float32)
     centres = sample[:branches]
     for _ in range(_ROUNDS):
-        members = np.eye(branches, dtype=np.float32)[squared_distances(sample, centres).argmin(1)]
+        members = np.eye(branches, dtype=np.float32)[_closest(sample, centres)]
         centres = np.rint(members.T @ sample / np.maximum(members.sum(0), 1)[:, None])
     branch = np.concatenate(
         [
-            squared_distances(descriptors[node[at : at + _CHUNK]], centres).argmin(1)
+            _closest(descriptors[node[at : at + _CHUNK]], centres)
             for at in range(0, len(node), _CHUNK)
         ],
         dtype=np.uint8,

@@ -6,21 +6,19 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from PIL import Image
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from bench.compute.progress import track
 from bench.compute.threads import threaded_map
 from bench.images.copies.cache import SignatureCache
-from bench.images.copies.candidates import candidate_pairs
+from bench.images.copies.candidates import Shortlist
 from bench.images.copies.confirmation import Match, confirm
 from bench.images.copies.neighbours import NEIGHBOURS
 from bench.images.copies.signatures import signature_of
 from bench.images.reading import read_rgb
 from bench.spec.errors import BenchError
+from bench.stats.linkage import linked
 
 
 class Pair(NamedTuple):
@@ -44,26 +42,26 @@ def find_cached(files: Mapping[str, Path], cache_file: Path) -> list[Pair]:
 
 
 def add_signatures(files: Mapping[str, Path], cache: SignatureCache) -> None:
-    cv2.setNumThreads(1)  # its pool would fight ours
     made = threaded_map(lambda key: (key, signature_of(read_named(files[key]))), files)
     cache.add(track(made, len(files), "Reading images for near-duplicates"))
 
 
 def search(keys: Sequence[str], cache: SignatureCache) -> list[Pair]:
-    found = _between(np.arange(len(keys), dtype=np.int32), keys, cache)
+    shortlist = Shortlist((cache[key] for key in keys), len(keys))
+    tried = shortlist.pairs(np.arange(len(keys), dtype=np.int32))
+    found = _confirmed(sorted(tried), keys, cache)
     if found:
-        links = coo_array((np.ones(len(found)), np.transpose(list(found))), (len(keys),) * 2)
-        groups = connected_components(links, directed=False)[1]
+        groups = linked(len(keys), *np.transpose(list(found)))
         # Close copies, such as a focus series, fill each other's neighbours and hide looser ones.
-        if np.bincount(groups).max() > NEIGHBOURS:
-            found |= _between(groups, keys, cache)
+        if (sizes := np.bincount(groups)).max() > NEIGHBOURS:
+            further = shortlist.pairs(groups, asking=sizes[groups] > 1) - tried
+            found |= _confirmed(sorted(further), keys, cache)
     return [Pair(keys[one], keys[other], found[one, other]) for one, other in sorted(found)]
 
 
-def _between(
-    groups: np.ndarray, keys: Sequence[str], cache: SignatureCache
+def _confirmed(
+    pairs: list[tuple[int, int]], keys: Sequence[str], cache: SignatureCache
 ) -> dict[tuple[int, int], Match]:
-    pairs = sorted(candidate_pairs((cache[key] for key in keys), groups))
     loaded = ((cache[keys[one]], cache[keys[other]]) for one, other in pairs)
     matches = track(threaded_map(lambda both: confirm(*both), loaded), len(pairs), "Comparing")
     return {pair: match for pair, match in zip(pairs, matches, strict=True) if match}

@@ -1,6 +1,7 @@
 """The contact sheet, on which a person can check each pair."""
 
 import io
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from bench.compute.files import write_bytes
+from bench.compute.threads import threaded_map
 from bench.images.copies.confirmation import Match
 from bench.images.copies.search import read_named
 
@@ -26,10 +28,10 @@ class Shown(NamedTuple):
 
 def draw_sheet(pairs: Sequence[Shown], folder: Path) -> list[Path]:
     """Draws the first `MOST_SHOWN` pairs as `sheet-1.png` and so on, in place of earlier pages."""
-    pages: list[Path] = []
-    for start in range(0, min(len(pairs), MOST_SHOWN), PER_PAGE):
-        pages.append(folder / f"sheet-{len(pages) + 1}.png")
-        write_bytes(pages[-1], _page(pairs[start : start + PER_PAGE]))
+    parts = [pairs[at : at + PER_PAGE] for at in range(0, min(len(pairs), MOST_SHOWN), PER_PAGE)]
+    pages = [folder / f"sheet-{at + 1}.png" for at in range(len(parts))]
+    for page, content in zip(pages, threaded_map(_page, parts), strict=True):
+        write_bytes(page, content)
     for stale in set(folder.glob("sheet-[0-9].png")) - set(pages):
         stale.unlink()
     return pages
@@ -41,7 +43,7 @@ def _page(pairs: Sequence[Shown]) -> bytes:
     for at, pair in enumerate(pairs):
         page.paste(_cell(pair), (at % _COLUMNS * _WIDTH, at // _COLUMNS * _HEIGHT))
     content = io.BytesIO()
-    page.save(content, "PNG", compress_level=3)
+    page.save(content, "PNG", compress_type=zlib.Z_RLE)
     return content.getvalue()
 
 

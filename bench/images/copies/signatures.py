@@ -14,6 +14,10 @@ _WAVES, OUTLINE_LENGTH = 11, 255
 OUTLINE_WIDTH = _WAVES**2
 _LEAST_SIDE = 16
 _LEAST_CONTRAST = 6  # grey levels; below it an image is blank
+# Given a keypoint of octave -1, OpenCV describes from the doubled image in which it detected.
+_DOUBLED = cv2.KeyPoint(0, 0, 1, 0, 0, 1 << 8 | 255)
+
+cv2.setNumThreads(1)  # its pool would fight ours
 
 
 class Signature(NamedTuple):
@@ -44,19 +48,17 @@ def signature_of(image: Image.Image) -> Signature:
     grey = np.asarray(
         image.convert("L").resize((width, height), Image.Resampling.BICUBIC, reducing_gap=3)
     )
-    keypoints, histograms = _detect(grey)
-    found = [(*each.pt, each.size, each.angle, each.response) for each in keypoints]
-    x, y, size, angle, strength = np.array(found).reshape(-1, 5).T
-    # Large keypoints outlast blur.
-    kept = np.lexsort((angle, y, x, -strength * size))[:KEYPOINTS]
+    found, histograms = _detect(grey)
+    x, y, size, angle = found.T
     places = (x + 1j * y + 0.5 + 0.5j) * (GREY_SIDE / DETECTION_SIDE) - (0.5 + 0.5j)
     frames = size * np.exp(1j * np.radians(angle))
-    places, frames = (each[kept].astype(np.complex64) for each in (places, frames))
-    return Signature(grey, places, frames, _same_when_mirrored(histograms[kept]))
+    places, frames = (each.astype(np.complex64) for each in (places, frames))
+    return Signature(grey, places, frames, _same_when_mirrored(histograms))
 
 
-def _detect(grey: np.ndarray) -> tuple[list[cv2.KeyPoint], np.ndarray]:
-    none: tuple[list[cv2.KeyPoint], np.ndarray] = [], np.empty((0, WIDTH), np.float32)
+def _detect(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each keypoint's x, y, size and angle, and its histograms."""
+    none = np.empty((0, 4)), np.empty((0, WIDTH), np.float32)
     if min(grey.shape) < _LEAST_SIDE:
         return none
     # Coarse structure is what blur and resizing leave alone.
@@ -68,8 +70,14 @@ def _detect(grey: np.ndarray) -> tuple[list[cv2.KeyPoint], np.ndarray]:
     # Clipping keeps black lettering from taking the keypoints of pale tissue.
     stretched = np.clip((small - low) * (255 / (high - low)), 0, 255).astype(np.uint8)
     sift = cv2.SIFT.create(2 * KEYPOINTS, contrastThreshold=0.02, enable_precise_upscale=True)
-    keypoints, histograms = sift.detectAndCompute(stretched, None)
-    return (list(keypoints), histograms) if keypoints else none
+    if not (keypoints := sift.detect(stretched, None)):
+        return none
+    found = np.array([(*each.pt, each.size, each.angle, each.response) for each in keypoints])
+    x, y, size, angle, strength = found.T
+    # Large keypoints outlast blur. Describing is most of the cost, so it follows the choice.
+    kept = np.lexsort((angle, y, x, -strength * size))[:KEYPOINTS]
+    _, histograms = sift.compute(stretched, [*(keypoints[at] for at in kept.tolist()), _DOUBLED])
+    return found[kept, :4], histograms[:-1]
 
 
 def _same_when_mirrored(histograms: np.ndarray) -> np.ndarray:
