@@ -63,7 +63,7 @@ class Hasher:
         if images and files and not self._workspace.found_copies.exists():
             fresh = self._hash_and_sign(files, no_slides)
         else:
-            fresh = threaded_map(lambda file: _read(file, images, no_slides)[0], files)
+            fresh = threaded_map(lambda file: read_input(file, images, no_slides), files)
         for (path, file, now), hashed in zip(
             unread, track(fresh, len(unread), f"Hashing {name}"), strict=True
         ):
@@ -91,6 +91,10 @@ class Hasher:
                 if signature:
                     cache.add([(str(hashed.pixels), signature)])
                 yield hashed
+
+
+def read_input(file: Path, image: bool, no_slides: bool) -> Hashed:
+    return _read(file, image, no_slides)[0]
 
 
 def _read(file: Path, image: bool, no_slides: bool) -> tuple[Hashed, "Image | None"]:
