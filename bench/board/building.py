@@ -12,8 +12,7 @@ from bench.board.entrants import Entrant, StoredCandidate, fixed_entrant, select
 from bench.board.ranking import rank_rows
 from bench.board.resampling import Resampler
 from bench.board.schema import FORMAT, TABLES, Rows, sql_text
-from bench.board.site_scores import SiteScorer
-from bench.board.summaries import summarise
+from bench.board.summaries import Summaries
 from bench.compute.files import replacing
 from bench.compute.progress import track
 from bench.spec.params import Params
@@ -31,17 +30,17 @@ def build_tables(
     entrants = [*procedures, *map(fixed_entrant, candidates)]
     statuses = {candidate.name: candidate.status for candidate in candidates}
     tables: dict[str, Rows] = {table: [] for table in TABLES if table != "about"}
-    sites = SiteScorer(resampler.samples, params)
+    summaries = Summaries(resampler, params)
     for entrant in track(entrants, len(entrants), "Resampling patients"):
         status = statuses.get(entrant.name, "active")
         tables["entries"].append({"name": entrant.name, "kind": entrant.kind, "status": status})
-        own = summarise(entrant, resampler, sites, params)
+        own = summaries.of(entrant)
         if entrant.kind == "procedure":
             own["choices"] = _members(entrant)
         for table, rows in own.items():
             tables[table] += rows
     tables["ranks"] = rank_rows(candidates, resampler, params)
-    resampler.forget_unused()
+    resampler.memory.forget_unused()
     return tables, procedures
 
 

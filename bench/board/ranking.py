@@ -7,6 +7,7 @@ import numpy as np
 from bench.board.entrants import StoredCandidate
 from bench.board.resampling import Resampler
 from bench.board.schema import WEIGHTS, Rows
+from bench.compute.threads import threaded_map
 from bench.spec.params import Params
 from bench.stats.catalogue import METRICS, metrics_for
 from bench.stats.ranks import effective_clusters, rank_intervals
@@ -27,8 +28,11 @@ def rank_rows(candidates: list[StoredCandidate], resampler: Resampler, params: P
             for metric in metrics_for(params.cohort.nominal):
                 sign = -1 if METRICS[metric].lower_is_better else 1
                 by_metric[metric].append(sign * scores[metric])
-        for metric, signed in by_metric.items():
-            ranks = rank_intervals(np.stack(signed), params.statistics.level, clusters)
+        ranked = threaded_map(
+            lambda signed: rank_intervals(np.stack(signed), params.statistics.level, clusters),
+            by_metric.values(),
+        )
+        for metric, ranks in zip(by_metric, ranked, strict=True):
             rows += [
                 {"name": each.name, "weight": weight, "metric": metric} | rank._asdict()
                 for each, rank in zip(candidates, ranks, strict=True)

@@ -1,17 +1,14 @@
 """Every row's scores on the same resampled components, remembered from one board to the next."""
 
-import hashlib
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
 
+from bench.board.memory import ARRAYS, Memory
 from bench.cohort.relations import relation_keys
-from bench.compute.files import digest, write_bytes
+from bench.compute.files import digest
 from bench.compute.frames import matrix
 from bench.spec.errors import BenchError
 from bench.spec.params import Statistics
@@ -27,22 +24,28 @@ class Resampler:
     def __init__(
         self, samples: pl.DataFrame, statistics: Statistics, memory: Path | None, method: int
     ) -> None:
-        self.samples, self.statistics, self._memory = samples, statistics, memory
+        self.samples, self.statistics = samples, statistics
         self._labels = samples["label"].to_numpy()
         self._clusters = np.unique(samples["component"].to_numpy(), return_inverse=True)[1]
         patients = np.unique(np.array(relation_keys(samples, "patient")), return_inverse=True)[1]
         patient_shares = 1 / np.bincount(patients)[patients]
         self._shares = {"sample": np.ones(len(samples)), "patient": patient_shares}
-        self._used: set[Path] = set()
         arrays = self._labels.tolist(), self._clusters.tolist()
-        self._signature = digest([method, statistics.replicates, statistics.seed, *arrays])
+        self.memory = Memory(
+            memory, digest([method, statistics.replicates, statistics.seed, *arrays])
+        )
 
     def scores(self, name: str, table: pl.DataFrame, weight: str = "sample") -> Scores:
         """Each metric on the cohort itself, then on each replicate."""
         predictions, shares = self._arrays(name, table), self._shares[weight]
-        return self._remembered(
-            predictions, shares, lambda: weighted_scores(predictions, self._weights, shares)
-        )
+
+        def compute() -> Scores:
+            scores = weighted_scores(predictions, self._weights, shares)
+            return {metric: np.ascontiguousarray(each) for metric, each in scores.items()}
+
+        arrays = (shares, *vars(predictions).values())
+        inputs = (b"" if each is None else each.tobytes() for each in arrays)
+        return self.memory.recall(inputs, compute, ARRAYS)
 
     def spread(self, name: str, table: pl.DataFrame) -> Scores:
         """Each metric `[repeats, 1 + folds]`, on a whole repeat and then on each of its folds.
@@ -53,40 +56,15 @@ class Resampler:
         folds = (
             table.sort("repeat", "sample")["fold"].to_numpy().reshape(predictions.predicted.shape)
         )
-
-        def compute() -> Scores:
-            repeats = []
-            for repeat, fold in enumerate(folds):
-                members = np.zeros((2 + folds.max(), self._clusters.max() + 1))
-                members[0] = members[1 + fold, self._clusters] = 1
-                repeats.append(repeat_scores(predictions, repeat, members))
-            both = predictions.probabilities, predictions.calibrated
-            floors = [perfect_ece(each, self.statistics.seed) for each in both if each is not None]
-            stacked = {key: np.stack([each[key] for each in repeats]) for key in repeats[0]}
-            return stacked | {"perfect_ece": np.array(floors)}
-
-        return self._remembered(predictions, folds, compute)
-
-    def forget_unused(self) -> None:
-        for file in set(self._memory.glob("*") if self._memory else ()) - self._used:
-            file.unlink(missing_ok=True)
-
-    def _remembered(
-        self, predictions: Predictions, also: np.ndarray, compute: Callable[[], Scores]
-    ) -> Scores:
-        if not self._memory:
-            return compute()
-        key = hashlib.sha256(self._signature.encode())
-        for array in (also, *vars(predictions).values()):
-            key.update(b"" if array is None else array.tobytes())
-        file = self._memory / key.hexdigest()
-        self._used.add(file)
-        try:
-            return load(file.read_bytes())
-        except (FileNotFoundError, SafetensorError):
-            scores = {name: np.ascontiguousarray(each) for name, each in compute().items()}
-            write_bytes(file, save(scores))
-            return scores
+        repeats = []
+        for repeat, fold in enumerate(folds):
+            members = np.zeros((2 + folds.max(), self._clusters.max() + 1))
+            members[0] = members[1 + fold, self._clusters] = 1
+            repeats.append(repeat_scores(predictions, repeat, members))
+        both = predictions.probabilities, predictions.calibrated
+        floors = [perfect_ece(each, self.statistics.seed) for each in both if each is not None]
+        stacked = {key: np.stack([each[key] for each in repeats]) for key in repeats[0]}
+        return stacked | {"perfect_ece": np.array(floors)}
 
     @cached_property
     def _weights(self) -> Floats:
@@ -95,7 +73,7 @@ class Resampler:
 
     def _arrays(self, name: str, table: pl.DataFrame) -> Predictions:
         table, repeats = table.sort("repeat", "sample"), table["repeat"].n_unique()
-        if table["sample"].to_list() != self.samples["sample"].to_list() * repeats:
+        if not table["sample"].equals(pl.concat([self.samples["sample"]] * repeats)):
             raise BenchError(f"{name} does not predict each sample once a repeat. Run `dvc repro`.")
         shape = (repeats, len(self.samples), -1)
         return Predictions(

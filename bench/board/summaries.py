@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -11,11 +12,13 @@ import polars as pl
 
 from bench.board.entrants import Entrant
 from bench.board.gaps import gaps
+from bench.board.memory import ROWS
 from bench.board.resampling import Resampler, Scores
 from bench.board.schema import WEIGHTS, Rows
 from bench.board.site_scores import SiteScorer
 from bench.board.subsets import why_undefined
 from bench.cohort.relations import relation_keys
+from bench.compute.files import digest
 from bench.spec.params import Params
 from bench.splits.sites import site_names
 from bench.stats.arrays import Floats
@@ -24,6 +27,24 @@ from bench.stats.catalogue import metrics_for
 from bench.stats.confusion import CLASS_METRICS, confusion_counts
 
 ABSENT = "a class is absent"
+
+
+class Summaries:
+    """Each entrant's tables are worked out once, whichever others come and go."""
+
+    def __init__(self, resampler: Resampler, params: Params) -> None:
+        self._resampler, self._params = resampler, params
+        self._sites = SiteScorer(resampler.samples, params)
+        self._setting = digest([params.model_dump(), resampler.samples.write_json()])
+
+    def of(self, entrant: Entrant) -> dict[str, Rows]:
+        compute = partial(summarise, entrant, self._resampler, self._sites, self._params)
+        if entrant.kind == "procedure":  # its provenance names every candidate
+            return compute()
+        about = [self._setting, entrant.name, entrant.provenance, entrant.flags]
+        frames = (entrant.predictions, entrant.choices)
+        inputs = [json.dumps(about).encode(), *(f.write_ipc(None).getvalue() for f in frames)]
+        return self._resampler.memory.recall(inputs, compute, ROWS)
 
 
 def summarise(

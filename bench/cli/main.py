@@ -13,10 +13,12 @@ from bench.cli.candidates import candidates, encoders, submit, withdraw
 from bench.cli.init import init
 from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
+from bench.cli.repro import repro
 from bench.cli.score import score
 from bench.cli.show import show
 from bench.cli.stage import stage
 from bench.cli.sweep import sweep
+from bench.compute.memory import reuse_freed_memory
 from bench.compute.progress import say
 from bench.spec.errors import BenchError
 
@@ -34,12 +36,14 @@ for command in (
     *(sweep, anova, score),
 ):
     app.command()(command)
+app.command()(repro)
 app.command(hidden=True)(stage)
 
 
 def main() -> None:
     # Importing torch makes a million objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
+    reuse_freed_memory()
     # Ending the process counts as Ctrl-C, so that work is saved and a submit is undone.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:

@@ -26,17 +26,18 @@ def draw_weights(labels: Integers, clusters: Integers, replicates: int, seed: in
     present, labels = np.unique(labels, return_inverse=True)
     holds = tally(clusters, labels, (count, len(present)))
     random = np.random.default_rng(seed)
-    rows: list[Floats] = [np.ones((1, count))]
-    kept = 0
+    weights, kept = np.empty((1 + replicates, count)), 0
+    weights[0] = 1
     block = max(1, min(replicates, (1 << 20) // count))
     for _ in range(0, MOST_DRAWS_PER_REPLICATE * replicates, block):
         drawn = random.integers(count, size=block * count)
         counts = tally(np.repeat(np.arange(block), count), drawn, (block, count))
-        rows.append(counts[(counts @ holds > 0).all(1)][: replicates - kept])
-        kept += len(rows[-1])
+        valid = counts[(counts @ holds > 0).all(1)][: replicates - kept]
+        weights[1 + kept : 1 + kept + len(valid)] = valid
+        kept += len(valid)
         if kept == replicates:
-            return np.concatenate(rows)
-    return rows[0]
+            return weights
+    return np.ones((1, count))
 
 
 def estimate(scores: Floats, level: float, undefined: str) -> Estimate:

@@ -5,6 +5,7 @@ which is quadratic in the candidates. The outputs and the lock come out the same
 """
 
 import contextlib
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -22,6 +23,8 @@ _OUR_COMMAND = re.compile(r"bench stage (\w+)(?: ([\w-]+))?")
 
 
 def reproduce_here(workspace: Workspace, targets: Sequence[str], run_stage: RunStage) -> None:
+    # Under a user's own DVC stage, ours must not think that dvc.lock is current while they run.
+    os.environ.pop("DVC_STAGE", None)
     try:
         with (
             contextlib.chdir(workspace.root),

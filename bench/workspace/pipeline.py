@@ -33,7 +33,7 @@ def set_up(workspace: Workspace) -> None:
 def reproduce(workspace: Workspace, *targets: str, **variables: str) -> bool:
     """Runs `dvc repro`, with its output on standard error. Says whether it succeeded."""
     process = subprocess.Popen(
-        _dvc("--wait-for-lock", "repro", *targets),
+        [sys.executable, "-P", "-m", "bench", "repro", *targets],
         cwd=workspace.root,
         env=_environment() | variables,
         stdout=sys.stderr,

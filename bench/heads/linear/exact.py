@@ -7,7 +7,7 @@ from torch import Tensor
 
 from bench.heads.linear.lbfgs import minimise
 from bench.heads.linear.problems import Problems, Solution
-from bench.heads.linear.rotation import rotate
+from bench.heads.linear.rotation import is_tall, rotate
 from bench.spec.solver import Solver
 
 # On the gradient's length, which is stricter than scikit-learn's bound on its largest entry.
@@ -36,8 +36,9 @@ def _descend(
         return value, torch.cat([by_weight.flatten(2), by_bias], -1)
 
     variance = torch.linalg.vector_norm(problems.features, dim=1) ** 2 / problems.real.sum(-1)
-    # Only the strong axes are told apart: the rest matter through the few hard samples.
-    variance = torch.maximum(variance, 10 * variance.median(-1, keepdim=True).values)
+    if not is_tall(problems.features):
+        # Only the strong axes are told apart: the rest matter through the few hard samples.
+        variance = torch.maximum(variance, 10 * variance.median(-1, keepdim=True).values)
     per_loss, fixed = torch.zeros_like(start), torch.zeros_like(start)
     _unpack(problems, per_loss)[0].copy_(variance[:, None, None])
     _unpack(problems, per_loss)[1].fill_(0.7)

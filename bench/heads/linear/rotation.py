@@ -10,13 +10,23 @@ import torch
 from torch import Tensor
 
 STRONG_DIRECTIONS = 48
+# From here on, finding every direction costs less than the steps that it saves.
+TALL_ROWS_PER_AXIS = 4
 
 # Features [sets, rows, axes], and a function that turns weights [sets, any, axes] back.
 Rotated = tuple[Tensor, Callable[[Tensor], Tensor]]
 
 
+def is_tall(features: Tensor) -> bool:
+    """Then `rotate` lays every direction along an axis, and not only the strong ones."""
+    return features.shape[1] >= TALL_ROWS_PER_AXIS * features.shape[2]
+
+
 def rotate(features: Tensor) -> Rotated:
     rows, width = features.shape[1:]
+    if is_tall(features):
+        axes = torch.linalg.eigh(features.mT @ features).eigenvectors
+        return features @ axes, lambda weights: weights @ axes.mT
     if rows > 0.6 * width:
         return _strong_first(features)
     gram = features @ features.mT
