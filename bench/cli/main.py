@@ -14,10 +14,12 @@ from bench.cli.endings import clean_ending
 from bench.cli.init import init
 from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
+from bench.cli.repro import repro
 from bench.cli.score import score
 from bench.cli.show import show
 from bench.cli.stage import stage
 from bench.cli.sweep import sweep
+from bench.compute.memory import reuse_freed_memory
 
 app = typer.Typer(
     help="Foldwise: which encoder and head is best on your cohort, and how good is it really?",
@@ -33,12 +35,14 @@ for command in (
     *(sweep, anova, score, doctor),
 ):
     app.command()(command)
+app.command()(repro)
 app.command(hidden=True)(stage)
 
 
 def main() -> None:
     # Importing torch makes a million objects, which the collector would scan again and again.
     gc.set_threshold(100_000)
+    reuse_freed_memory()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
