@@ -9,22 +9,28 @@ from bench.cli.leaderboard import print_board
 from bench.cli.opening import open_workspace
 from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
 from bench.compute.progress import say
+from bench.spec.errors import SettingsError
 from bench.workspace.registry import Registry
 
 NoRun = Annotated[bool, Option("--no-run", help="Only change the registry.")]
 
 
 def submit(
-    files: Annotated[list[Path], Argument(metavar="FILE...", help="Candidate files.")],
+    files: Annotated[list[Path] | None, Argument(metavar="FILE...", help="Candidate files.")] = None,
+    edited: Annotated[bool, Option("--edited", help="With no file: take up edits to your own encoders and heads.")] = False,
     no_run: NoRun = False,
     format: FormatOption = Format.table,
 ) -> None:
     """Check, register and evaluate candidates, and print their rows."""
     from bench.workspace import submitting
 
+    if not (files or edited):
+        raise SettingsError("Give a candidate file, as in `bench submit candidate.yaml`.")
     workspace = open_workspace()
-    names = submitting.submit(workspace, files, run=not no_run)
-    if no_run:
+    names = submitting.submit(workspace, files or [], run=not no_run)
+    if not names:
+        say("No candidate's own encoder or head has changed.")
+    elif no_run:
         say(f"Registered {', '.join(names)}. `dvc repro` evaluates what is new.")
     else:
         print_board(workspace, None, format, only=names)

@@ -1,7 +1,7 @@
 """The heads by name. Their code loads on use, so checking a name needs no torch."""
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from bench.heads.links.base import Link
@@ -20,6 +20,11 @@ HEADS = {
         "bench.heads.links.proportional_odds:ProportionalOdds", needs_order=True
     ),
 }
+
+
+def needs_order(head: str, pin: dict[str, Any] | None = None) -> bool:
+    """A user's own head says so in its pin."""
+    return pin["needs_order"] if pin else HEADS[head].needs_order
 
 
 def make_link(head: str, classes: int) -> "Link":

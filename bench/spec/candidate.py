@@ -1,13 +1,16 @@
 """candidate.yaml: encoder × view × pooling × head."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from bench.spec.grid import Setting, full_grid, settings_of
 from bench.spec.masks import Masks
 from bench.spec.named import Named
+from bench.spec.plugin import (
+    ESTIMATOR, EstimatorSetting, Pin, argument, estimator_grid, estimator_settings, is_plugin
+)
 from bench.spec.pooling import PoolingChoice, method_named
 from bench.spec.procedures import PROCEDURES
 from bench.spec.settings_file import Settings, stated
@@ -28,6 +31,15 @@ class EncoderChoice(Named):
     weights: str | None = None
     masks: Masks | None = None
     features: str | Folders | None = None
+    options: dict[str, Any] | None = None  # a plug-in's arguments
+    pin: Pin | None = None
+
+    @field_validator("options")
+    @classmethod
+    def _typed(cls, given: dict[str, Any] | None) -> dict[str, Any] | None:
+        if given and "weights" in given:
+            raise ValueError("`weights` goes beside the encoder's name, where it is hashed.")
+        return argument(given) or None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -37,6 +49,10 @@ class EncoderChoice(Named):
             raise ValueError("`weights` goes with the name of a pretrained encoder. Remove it.")
         if self.masks and self.name != HDAB:
             raise ValueError(f"`masks` goes with {HDAB} alone. Remove it.")
+        if self.options and not is_plugin(self.name):
+            raise ValueError("`options` goes with an encoder of your own. Remove it.")
+        if self.weights == RANDOM_WEIGHTS and is_plugin(self.name):
+            raise ValueError("an encoder of your own draws its own random weights. Remove `weights`.")
         return self
 
 
@@ -54,19 +70,26 @@ class Candidate(Settings):
     encoder: EncoderChoice
     view: View = View()
     pooling: PoolingChoice = PoolingChoice()
-    head: Annotated[str, StringConstraints(to_lower=True)]
+    head: str
+    head_pin: Pin | None = None
     labels: Literal["hard", "partial"] = "hard"
     finetune: FineTuning | None = None
     solver: Solver = Solver()
     grid: dict[str, Any] = Field({}, validate_default=True)
 
     @property
+    def is_estimator(self) -> bool:
+        return _is_estimator(self.head_pin)
+
+    @property
     def base_setting(self) -> Setting:
+        if self.is_estimator:
+            return EstimatorSetting(pooling=self.pooling)
         return Setting(pooling=self.pooling, solver=self.solver)
 
     @property
     def settings(self) -> list[Setting]:
-        return settings_of(self.grid, self.base_setting)
+        return (estimator_settings if self.is_estimator else settings_of)(self.grid, self.base_setting)
 
     @property
     def trains_on_tiles(self) -> bool:
@@ -88,11 +111,18 @@ class Candidate(Settings):
             raise ValueError("give a name of printable characters, on one line.")
         return name
 
+    @field_validator("head")
+    @classmethod
+    def _any_case(cls, head: str) -> str:
+        return head if is_plugin(head) else head.lower()
+
     @field_validator("grid")
     @classmethod
     def _with_defaults(cls, given: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         if not {"pooling", "solver"} <= info.data.keys():  # they have errors of their own
             return given
+        if _is_estimator(info.data.get("head_pin")):
+            return estimator_grid(given)
         base = Setting(pooling=info.data["pooling"], solver=info.data["solver"])
         return full_grid(stated(given), base)
 
@@ -109,7 +139,11 @@ class Candidate(Settings):
         encoder = given.get("encoder")
         if isinstance(encoder, dict) and isinstance(encoder.get("features"), dict):
             given.setdefault("view", "whole+tiles")
-        return given | _training(given)
+        if not _is_estimator(given.get("head_pin")):
+            return given | _training(given)
+        if given.pop("solver", ESTIMATOR) not in (ESTIMATOR, {"name": ESTIMATOR}):
+            raise ValueError("an estimator fits itself. Remove `solver`; its options go in `grid`.")
+        return given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -121,6 +155,13 @@ class Candidate(Settings):
                 "imported features are already tiled, so a view's options would do nothing. "
                 "Remove them. To train on fewer tiles, use `solver: {bag_size: 50}`."
             )
+        if self.is_estimator and (self.pooling.learned or self.finetune or self.labels != "hard"):
+            raise ValueError(
+                "an estimator takes the pooling mean, max or min, hard labels and a frozen encoder. "
+                "For the others, write the head as a link."
+            )
+        if self.finetune and is_plugin(self.encoder.name):
+            raise ValueError("an encoder of your own cannot be fine-tuned. Remove `finetune`.")
         if self.pooling.learned and self.solver.name == "exact":
             raise ValueError(f"the exact solver cannot train {pooling}. Remove `solver`.")
         unstated = one_folder and "view" not in self.model_fields_set
@@ -135,6 +176,10 @@ class Candidate(Settings):
         if self.finetune and (self.solver.name != "minibatch" or self.view.name == "whole+tiles"):
             raise ValueError("`finetune` takes the minibatch solver, and one view: whole or tiles.")
         return self
+
+
+def _is_estimator(pin: Any) -> bool:
+    return (pin.get("kind") if isinstance(pin, dict) else getattr(pin, "kind", None)) == ESTIMATOR
 
 
 def _training(given: dict[str, Any]) -> dict[str, Any]:

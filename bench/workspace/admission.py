@@ -5,7 +5,9 @@ from typing import Any
 
 from bench.compute.progress import say
 from bench.features.catalogue import ENCODERS, TIMM_PREFIX
-from bench.heads.catalogue import HEADS
+from bench.heads.catalogue import HEADS, needs_order
+from bench.spec.plugin import ESTIMATOR
+from bench.workspace.plugin_pins import check_own_head, keep_copies, with_encoder_pin, with_head_pin
 from bench.spec.candidate import HDAB, RANDOM_WEIGHTS, Candidate, Folders
 from bench.spec.errors import SettingsError, not_one_of
 from bench.spec.masks import Masks
@@ -15,6 +17,8 @@ from bench.spec.settings_file import check_settings, read_yaml
 from bench.spec.view import FIELD_TILES
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
+
+_OWN = " Name one of your own as module:attribute."
 
 
 def read_candidates(files: list[Path], cohort: Cohort, workspace: Workspace) -> list[Candidate]:
@@ -42,14 +46,16 @@ def checked_candidates(
     candidates: list[Candidate] = []
     problems: list[str] = []
     for cell in expand_matrix(given, source):
+        faults = []
         try:
-            candidate = check_settings(cell, Candidate, source, text)
+            candidate = check_settings(with_head_pin(cell, start, workspace), Candidate, source, text)
+            faults = candidate_faults(candidate, cohort)
+            candidate = _with_stored_paths(candidate, start, workspace, faults)
+            check_own_head(workspace, candidate, len(cohort.classes))
+            candidates.append(with_encoder_pin(candidate, start, workspace))
         except SettingsError as error:
-            problems += error.problems
-            continue
-        faults = _faults(candidate, cohort)
-        candidates.append(_with_stored_paths(candidate, start, workspace, faults))
-        problems += [f"{source}: {fault}" for fault in faults]
+            faults += error.problems
+        problems += [each if each.startswith((f"{source}:", f"{source},")) else f"{source}: {each}" for each in faults]
     if problems:
         raise SettingsError.listing(list(dict.fromkeys(problems)))
     return candidates
@@ -76,12 +82,19 @@ def registered_form(
         part: getattr(candidate, part).written_out()
         for part in ("encoder", "view", "pooling", "solver")
     }
+    if candidate.is_estimator:
+        definition["solver"] = {"name": ESTIMATOR}
+    keep_copies(workspace, definition)
     sets: list[tuple[str, dict[str, Any]]]
     if encoder.features:
         del definition["view"]
         sets = [(f"imported-{Path(each).name}", {"folder": each}) for each in _folders(candidate)]
     else:
-        source = {"encoder": encoder.name, **_source(registry, candidate, workspace)}
+        source = (
+            {"own": definition["encoder"]}
+            if encoder.pin
+            else {"encoder": encoder.name, **_source(registry, candidate, workspace)}
+        )
         kind = ""
         if candidate.finetune:
             source["pixels"], kind = True, "-pixels"
@@ -92,8 +105,8 @@ def registered_form(
     return [registry.add_feature_set(*each) for each in sets], definition
 
 
-def head_problem(head: str, cohort: Cohort) -> str | None:
-    if cohort.nominal and HEADS[head].needs_order:
+def head_problem(head: str, cohort: Cohort, pin: dict[str, Any] | None = None) -> str | None:
+    if cohort.nominal and needs_order(head, pin):
         return f"{head} needs ordered classes, and this cohort is nominal."
     return None
 
@@ -134,7 +147,7 @@ def _with_stored_paths(
         path = start / Path(typed).expanduser()
         # A clone has the features of a registered source, though not the source itself.
         sources = Registry.load(workspace).feature_sets.values()
-        known = any(workspace.stored_path(path) in each.values() for each in sources)
+        known = any(workspace.stored_path(path) in each.get("own", each).values() for each in sources)
         one_file = key == "weights" or path.suffix.lower() == ".parquet"
         if not (known or (path.exists() if one_file else path.is_dir())):
             kind = "file or folder" if one_file else "folder"
@@ -156,13 +169,14 @@ def _with_stored_paths(
     return candidate.model_copy(update={"encoder": encoder.model_copy(update=changes)})
 
 
-def _faults(candidate: Candidate, cohort: Cohort) -> list[str]:
+def candidate_faults(candidate: Candidate, cohort: Cohort) -> list[str]:
     faults = []
     encoder, known = candidate.encoder.name, [HDAB, *ENCODERS]
-    if encoder is not None and encoder not in known and not encoder.startswith(TIMM_PREFIX):
-        faults.append(f"encoder: {not_one_of(encoder, [*known, TIMM_PREFIX + '<model>'])}")
-    if candidate.head not in HEADS:
-        faults.append(f"head: {not_one_of(candidate.head, HEADS)}")
-    elif problem := head_problem(candidate.head, cohort):
+    if encoder is not None and encoder not in known and ":" not in encoder:
+        faults.append(f"encoder: {not_one_of(encoder, [*known, TIMM_PREFIX + '<model>'])}{_OWN}")
+    pin = candidate.head_pin.model_dump() if candidate.head_pin else None
+    if not pin and candidate.head not in HEADS:
+        faults.append(f"head: {not_one_of(candidate.head, HEADS)}{_OWN}")
+    elif problem := head_problem(candidate.head, cohort, pin):
         faults.append(f"head: {problem} Use softmax.")
     return faults

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bench.spec.errors import SettingsError
-from bench.spec.params import Params
+from bench.spec.params import Cohort, Params
 from bench.stats.catalogue import METRICS, metrics_for
 from bench.workspace.admission import head_problem
 from bench.workspace.methods import STAGES
@@ -23,7 +23,7 @@ def stage_settings(params: Params, registry: Registry) -> dict[str, dict[str, An
     }
     problems = []
     for slug, each in registry.candidates.items():
-        if problem := head_problem(each.definition["head"], cohort):
+        if problem := _head_problem(each.definition, cohort):
             problems.append(f"params.yaml: {problem} Run `bench withdraw --purge {each.name}`.")
         settings[f"evaluate/{slug}"] = {
             "candidate": {"name": each.submitted_as, **each.definition},
@@ -39,9 +39,9 @@ def stage_settings(params: Params, registry: Registry) -> dict[str, dict[str, An
                 else {"settings": params.robustness.model_dump()}
             )
     for slug, sweep in registry.sweeps.items():
-        heads = {variant["definition"]["head"] for variant in sweep["variants"]}
+        definitions = [variant["definition"] for variant in sweep["variants"]]
         unordered = cohort.nominal and sweep["response"] in set(METRICS) - set(metrics_for(True))
-        if unordered or any(head_problem(head, cohort) for head in heads):
+        if unordered or any(_head_problem(each, cohort) for each in definitions):
             problems.append(
                 f'params.yaml: the sweep "{sweep["name"]}" needs ordered classes, and this cohort '
                 f"is nominal. Run `bench withdraw {sweep['name']}`."
@@ -66,3 +66,7 @@ def stage_settings(params: Params, registry: Registry) -> dict[str, dict[str, An
     if problems:
         raise SettingsError.listing(problems)
     return settings
+
+
+def _head_problem(definition: dict[str, Any], cohort: Cohort) -> str | None:
+    return head_problem(definition["head"], cohort, definition.get("head_pin"))

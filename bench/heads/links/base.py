@@ -1,6 +1,7 @@
 """What every link provides. Tensors end in `[outputs, samples]`, after any axes of fits."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -9,17 +10,19 @@ from torch import Tensor
 class Link(ABC):
     """`allowed [..., classes, samples]` is 1 for each class that a sample's label allows."""
 
+    needs_order: ClassVar[bool] = False  # for a user's link; the catalogue says it of ours
+
     def __init__(self, classes: int) -> None:
         self.classes = classes
 
     @property
-    @abstractmethod
     def scorers(self) -> int:
         """How many weight vectors a fit has."""
+        return self.classes
 
-    @abstractmethod
     def initial_bias(self, prior: Tensor) -> Tensor:
-        """The bias under which zero weights predict `prior [..., classes]`."""
+        """Where training starts: at best, where zero weights predict `prior [..., classes]`."""
+        return prior.new_zeros(*prior.shape[:-1], self.scorers)
 
     def logits(self, scores: Tensor, bias: Tensor) -> Tensor:
         return scores + bias[..., None]
@@ -27,8 +30,8 @@ class Link(ABC):
     @abstractmethod
     def log_probabilities(self, logits: Tensor) -> Tensor: ...
 
-    @abstractmethod
-    def predict(self, logits: Tensor) -> Tensor: ...
+    def predict(self, logits: Tensor) -> Tensor:
+        return self.log_probabilities(logits).argmax(-2)
 
     def sample_losses(self, logits: Tensor, allowed: Tensor) -> Tensor:
         """The negative log-likelihood, unless a link has a loss of its own."""

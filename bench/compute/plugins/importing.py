@@ -1,0 +1,65 @@
+"""Imports kept source under a package of its own, so that two versions can run in one process."""
+
+import builtins
+import linecache
+import sys
+import threading
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+_INSTALLING = threading.Lock()
+
+
+def package_of(sha256: str) -> str:
+    return f"bench_plugin_{sha256[:16]}"
+
+
+def import_kept(module: str, texts: dict[str, str], sha256: str) -> ModuleType:
+    package = package_of(sha256)
+    with _INSTALLING:
+        if not any(isinstance(each, _Kept) and each.package == package for each in sys.meta_path):
+            sys.meta_path.insert(0, _Kept(package, texts))
+    return import_module(f"{package}.{module}")
+
+
+class _Kept(MetaPathFinder, Loader):
+    def __init__(self, package: str, texts: dict[str, str]) -> None:
+        self.package, self._texts = package, texts
+        self._tops = {path.split("/")[0].removesuffix(".py") for path in texts}
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        package, *parts = name.split(".")
+        if package != self.package:
+            return None
+        folder = "".join(f"{part}/" for part in parts)
+        is_package = any(each.startswith(folder) for each in self._texts)
+        file = f"{folder}__init__.py" if is_package else f"{folder[:-1]}.py"
+        if not is_package and file not in self._texts:
+            return None
+        return ModuleSpec(name, self, origin=file, is_package=is_package)
+
+    def exec_module(self, module: ModuleType) -> None:
+        path = str(module.__spec__ and module.__spec__.origin)
+        text, file = self._texts.get(path, ""), f"{self.package}/{path}"
+        linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+        own = vars(builtins) | {"__import__": self._import}
+        vars(module).update(__file__=file, __builtins__=own)
+        exec(compile(text, file, "exec", dont_inherit=True), vars(module))
+
+    def _import(
+        self,
+        name: str,
+        globals: Any = None,
+        locals: Any = None,
+        fromlist: Sequence[str] | None = (),
+        level: int = 0,
+    ) -> ModuleType:
+        top = name.partition(".")[0]
+        if level or top not in self._tops:
+            return __import__(name, globals, locals, fromlist, level)
+        module = __import__(f"{self.package}.{name}", globals, locals, fromlist, 0)
+        return module if fromlist else sys.modules[f"{self.package}.{top}"]
