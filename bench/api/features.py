@@ -27,7 +27,7 @@ def bags_of(given: Values, argument: str) -> list[Floats]:
     [(usual, _)] = Counter(bag.shape[1] for bag in bags).most_common(1)
     if odd := [at for at, bag in enumerate(bags) if bag.shape[1] != usual]:
         raise BenchError(
-            f"{argument}: most vectors have {usual} values, but not those in {rows_at(odd)}. {_FORMS}"
+            f"{argument}: most vectors have {usual} values, but not in {rows_at(odd)}. {_FORMS}"
         )
     if broken := [at for at, bag in enumerate(bags) if not np.isfinite(bag).all()]:
         raise BenchError(

@@ -92,7 +92,7 @@ def _probabilities(given: Any, classes: list[str]) -> Floats:
     if (off := (values < 0).any(1) | (np.abs(values.sum(1) - 1) > SUM_TOLERANCE)).any():
         raise BenchError(
             f"probabilities: negative, or with a sum other than 1, in "
-            f"{rows_at(off.nonzero()[0].tolist())}. Give them unrounded, and logits after a softmax."
+            f"{rows_at(off.nonzero()[0].tolist())}. Give them unrounded, as from a softmax."
         )
     return values
 
@@ -105,7 +105,7 @@ def _refuse_sorted_columns(chances: Floats, predicted: Integers, classes: list[s
     )
     if as_given < 0.9 <= as_sorted:
         raise BenchError(
-            f"probabilities: `predicted` fits the columns in the order {', '.join(sorted(classes))}, "
+            f"probabilities: `predicted` fits the order {', '.join(sorted(classes))}, "
             f"and not {', '.join(classes)}. Reorder them, or pass a frame with a column named "
             "after each class."
         )

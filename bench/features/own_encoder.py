@@ -87,7 +87,7 @@ class OwnExtractor:
         tolerance = 1e-3 * np.abs(np.nan_to_num(first)).max()
         if not np.allclose(first, second, rtol=0, atol=tolerance, equal_nan=True):
             raise self.code.fault(
-                "it gives other features each time for one image. Turn off dropout and augmentation."
+                "it gives one image other features each time. Turn off dropout and augmentation."
             )
         return first.shape[1]
 
@@ -120,7 +120,7 @@ class OwnExtractor:
                 found = _called(found, arguments)
             elif arguments:
                 raise self.code.fault(
-                    f"a finished module takes no `{min(arguments)}`. Name a function that builds it."
+                    f"a finished module takes no `{min(arguments)}`. Name what builds it."
                 )
             if isinstance(found, torch.nn.Module):
                 return self._of_module(found)
@@ -159,7 +159,9 @@ class OwnExtractor:
     def _checked_weights(self) -> Path:
         path = Path(str(self.weights))
         if not path.exists() or weights_digest(path) != self.weights_sha256:
-            state = "holds other weights than" if path.exists() else "is not here, and held those that"
+            state = (
+                "holds other weights than" if path.exists() else "is not here, and held those that"
+            )
             raise self.code.fault(
                 f"there are images to encode, but {path} {state} this version was submitted with "
                 f"(SHA-256 {self.weights_sha256!s:.12}). Put those back."

@@ -9,7 +9,13 @@ from bench.spec.grid import Setting, full_grid, settings_of
 from bench.spec.masks import Masks
 from bench.spec.named import Named
 from bench.spec.plugin import (
-    ESTIMATOR, EstimatorSetting, Pin, argument, estimator_grid, estimator_settings, is_plugin
+    ESTIMATOR,
+    EstimatorSetting,
+    Pin,
+    argument,
+    estimator_grid,
+    estimator_settings,
+    is_plugin,
 )
 from bench.spec.pooling import PoolingChoice, method_named
 from bench.spec.procedures import PROCEDURES
@@ -52,7 +58,9 @@ class EncoderChoice(Named):
         if self.options and not is_plugin(self.name):
             raise ValueError("`options` goes with an encoder of your own. Remove it.")
         if self.weights == RANDOM_WEIGHTS and is_plugin(self.name):
-            raise ValueError("an encoder of your own draws its own random weights. Remove `weights`.")
+            raise ValueError(
+                "an encoder of your own draws its own random weights. Remove `weights`."
+            )
         return self
 
 
@@ -89,7 +97,9 @@ class Candidate(Settings):
 
     @property
     def settings(self) -> list[Setting]:
-        return (estimator_settings if self.is_estimator else settings_of)(self.grid, self.base_setting)
+        return (estimator_settings if self.is_estimator else settings_of)(
+            self.grid, self.base_setting
+        )
 
     @property
     def trains_on_tiles(self) -> bool:
@@ -157,8 +167,8 @@ class Candidate(Settings):
             )
         if self.is_estimator and (self.pooling.learned or self.finetune or self.labels != "hard"):
             raise ValueError(
-                "an estimator takes the pooling mean, max or min, hard labels and a frozen encoder. "
-                "For the others, write the head as a link."
+                "an estimator takes the pooling mean, max or min, hard labels and a frozen "
+                "encoder. For the others, write the head as a link."
             )
         if self.finetune and is_plugin(self.encoder.name):
             raise ValueError("an encoder of your own cannot be fine-tuned. Remove `finetune`.")

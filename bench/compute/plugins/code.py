@@ -46,13 +46,20 @@ class Code(ABC):
             raise
         except (Exception, SystemExit) as error:
             problem, source = f"{type(error).__name__}: {error}", ""
-            for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-                if frame.f_globals.get("__name__", "").partition(".")[0] == self.package:
-                    file = frame.f_code.co_filename
-                    problem = f"{file}, line {line}: {problem}"
-                    source = f"\n    {linecache.getline(file, line).strip()}".rstrip()
-                    break
+            if place := self._place_of(error):
+                problem = f"{place[0]}, line {place[1]}: {problem}"
+                source = f"\n    {linecache.getline(*place).strip()}".rstrip()
             raise self.fault(self._reworded(problem, error) + source) from error
+
+    def _place_of(self, error: BaseException) -> tuple[str, int] | None:
+        """The innermost line of its own; or, if the method was inherited, the first not ours."""
+        steps = [
+            (frame.f_globals.get("__name__", "").partition(".")[0], frame.f_code.co_filename, line)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+        ]
+        own = [step for step in reversed(steps) if step[0] == self.package]
+        others = [step for step in steps if step[0] not in ("bench", *sys.stdlib_module_names)]
+        return next(((file, line) for _, file, line in (*own, *others)), None)
 
     def _reworded(self, problem: str, error: BaseException) -> str:
         return problem
