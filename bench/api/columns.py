@@ -90,22 +90,23 @@ def class_names(
     return found
 
 
+def row_numbers(count: int) -> list[str]:
+    """As ids, which sort in the order of the rows."""
+    return [str(at).zfill(len(str(count - 1))) for at in range(count)]
+
+
 def manifest_of(
     cohort: Cohort,
     labels: list[str],
     patients: list[str],
-    samples: list[str] | None = None,
+    samples: list[str],
     sites: list[str | None] | None = None,
 ) -> pl.DataFrame:
-    """In the manifest's order, with each sample's place in the arrays as `row`."""
-    count = len(labels)
-    samples = samples or [str(at).zfill(len(str(count - 1))) for at in range(count)]
     rows = [
         Row(f"row {at}", samples[at], patient=patients[at], label=labels[at], site=site)
-        for at, site in enumerate(sites or [None] * count)
+        for at, site in enumerate(sites or [None] * len(samples))
     ]
-    places = pl.DataFrame({"sample": samples, "row": range(count)})
-    return build_manifest(rows, cohort).join(places, "sample", maintain_order="left")
+    return build_manifest(rows, cohort)
 
 
 def require_aligned(given: Mapping[str, Any], read: Mapping[str, Collection[Any]]) -> None:

@@ -13,12 +13,8 @@ from bench.api import columns
 from bench.api.candidates import Candidate, learner_for
 from bench.api.columns import Values
 from bench.api.features import bags_of, refuse_columns
-from bench.api.result import Result
-from bench.board.building import build_tables, write_board
+from bench.api.result import Result, result_of
 from bench.board.entrants import StoredCandidate
-from bench.board.reading import Board
-from bench.board.resampling import Resampler
-from bench.board.schema import WEIGHTS
 from bench.cohort.manifest import scored_samples
 from bench.evaluation import results
 from bench.spec.errors import BenchError, SettingsError
@@ -32,16 +28,12 @@ from bench.splits.drawing import draw_splits
 from bench.splits.folds import Splits
 from bench.splits.site_drawing import draw_site_splits
 from bench.stats.arrays import Floats
-from bench.stats.catalogue import metrics_for
-from bench.workspace.methods import METHODS
 from bench.workspace.stages.splits import Audited
 
 if TYPE_CHECKING:
     from bench.heads.learner import Learner
 
 _CALLER = "bench.evaluate"
-_PREDICTIONS = ["name", "repeat", "fold", "sample", "patient", "label", "predicted", "score"]
-_PREDICTIONS += ["probabilities", "calibrated", "temperature"]
 
 
 def evaluate(
@@ -94,7 +86,8 @@ def evaluate(
         | {key: values for key, values in read.items() if values},
     )
     [names] = columns.class_names({"labels": read["labels"]}, cohort.classes, several=True)
-    manifest = columns.manifest_of(cohort, names, read["groups"], read["samples"], read["sites"])
+    ids = read["samples"] or columns.row_numbers(len(names))
+    manifest = columns.manifest_of(cohort, names, read["groups"], ids, read["sites"])
     audited = _audited(manifest, params)
     learners = {name: learner_for(name, each, cohort) for name, each in candidates.items()}
     for name, learner in learners.items():
@@ -104,11 +97,11 @@ def evaluate(
                 "sample has one vector. Give bags of [tiles, width]."
             )
     with TemporaryDirectory() as scratch:
-        stored = [
-            _evaluated(name, learner, bags[name], audited, params, Path(scratch, str(at)))
-            for at, (name, learner) in enumerate(learners.items())
-        ]
-        return _result(stored, audited, params, Path(scratch, "board.duckdb"))
+        stored = []
+        for at, (name, learner) in enumerate(learners.items()):
+            by_sample = dict(zip(ids, bags[name], strict=True))
+            stored.append(_evaluated(learner, by_sample, audited, params, Path(scratch, str(at))))
+        return result_of(stored, audited, params, ids, Path(scratch, "board.duckdb"))
 
 
 def _named(features: Any) -> dict[str, Candidate]:
@@ -146,31 +139,30 @@ def _audited(manifest: pl.DataFrame, params: Params) -> Audited:
 
 
 def _evaluated(
-    name: str,
     learner: "Learner",
-    bags: list[Floats],
+    bags: dict[str, Floats],
     audited: Audited,
     params: Params,
     folder: Path,
 ) -> StoredCandidate:
     from bench.evaluation.candidate import complexity_of, evaluate_candidate
 
-    by_sample = {sample: bags[row] for sample, row in audited.manifest["sample", "row"].rows()}
+    name = learner.candidate.name
     if copies := _copies(audited.manifest, bags):
         warnings.warn(
             f"{name}: {first_few(copies)} repeat the features of another group, which may leak. "
             "Give true copies one group.",
-            stacklevel=4,
+            stacklevel=3,
         )
     evaluation = evaluate_candidate(
         learner,
-        lambda samples: [by_sample[each] for each in samples],
+        lambda samples: [bags[each] for each in samples],
         audited.manifest,
         audited.splits,
         params.cohort.main_metric,
         params.protocol.seed,
     )
-    index = pl.DataFrame([bag.shape for bag in bags], ["tiles", "width"], orient="row")
+    index = pl.DataFrame([bag.shape for bag in bags.values()], ["tiles", "width"], orient="row")
     record = {
         "candidate": {"encoder": {}},
         "complexity": complexity_of(learner.candidate, [index])._asdict(),
@@ -190,48 +182,7 @@ def _evaluated(
     return StoredCandidate(name, name, 1, "active", results.Results(folder))
 
 
-def _copies(manifest: pl.DataFrame, bags: list[Floats]) -> list[str]:
-    keys = pl.Series([hashlib.sha256(bags[row].data).hexdigest() for row in manifest["row"]])
+def _copies(manifest: pl.DataFrame, bags: dict[str, Floats]) -> list[str]:
+    keys = pl.Series([hashlib.sha256(bags[each].data).hexdigest() for each in manifest["sample"]])
     shared = pl.col("component").n_unique().over("key") > 1
     return manifest.with_columns(key=keys).filter(shared)["sample"].to_list()
-
-
-def _result(stored: list[StoredCandidate], audited: Audited, params: Params, file: Path) -> Result:
-    resampler = Resampler(audited.tested, params.statistics, None, METHODS["board"])
-    tables, procedures = build_tables(stored, resampler, params)
-    write_board(file, tables, {"nominal": params.cohort.nominal})
-    board, rows = Board(file), audited.manifest.select("sample", "row")
-    predictions = {each.name: each.predictions for each in procedures}
-    predictions |= {each.name: each.results.predictions for each in stored}
-
-    def stacked(tables: dict[str, pl.DataFrame], key: str, kept: list[str]) -> pl.DataFrame:
-        return pl.concat(
-            table.with_columns(pl.lit(name).alias(key)).select(kept)
-            for name, table in tables.items()
-        )
-
-    def with_rows(table: pl.DataFrame) -> pl.DataFrame:
-        return table.join(rows, "sample", maintain_order="left")
-
-    in_order = {name: with_rows(each).sort("repeat", "row") for name, each in predictions.items()}
-    return Result(
-        stacked(in_order, "name", [*_PREDICTIONS, "row"]),
-        stacked(
-            {each.name: each.results.inner_scores for each in stored},
-            "name",
-            ["name", "repeat", "fold", "settings", "score", "macro_f1", "chosen"],
-        ),
-        stacked(
-            {each.name: each.members for each in procedures},
-            "procedure",
-            ["procedure", "repeat", "fold", "name", "weight"],
-        ),
-        with_rows(audited.splits.to_frame(audited.samples["sample"])),
-        pl.DataFrame([check._asdict() for check in audited.checks]),
-        params.cohort,
-        {
-            (metric, weight): board.leaderboard(metric, weight)
-            for metric in metrics_for(params.cohort.nominal)
-            for weight in WEIGHTS
-        },
-    )

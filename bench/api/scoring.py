@@ -59,10 +59,10 @@ def score(
     truth, guesses = (np.array([cohort.classes.index(name) for name in each]) for each in names)
     if chances is not None:
         _refuse_sorted_columns(chances, guesses, cohort.classes)
-    components = columns.manifest_of(cohort, names[0], patients)["component"].to_numpy()
+    manifest = columns.manifest_of(cohort, names[0], patients, columns.row_numbers(len(truth)))
     clusters, repeats = (
         np.unique(each, return_inverse=True)[1]
-        for each in (components, read.get("repeat", ["0"] * len(truth)))
+        for each in (manifest["component"].to_numpy(), read.get("repeat", ["0"] * len(truth)))
     )
     if clusters.max() + 1 < FEW_PATIENTS:
         warnings.warn(f"With under {FEW_PATIENTS} patients, intervals run narrow.", stacklevel=2)
@@ -87,12 +87,12 @@ def _probabilities(given: Any, classes: list[str]) -> Floats:
         values = values[:, [headers.index(fold(name)) for name in classes]]
     if (broken := ~np.isfinite(values).all(1)).any():
         raise BenchError(
-            f"probabilities: NaN or infinity in {rows_at(broken.nonzero()[0].tolist())}."
+            f"probabilities: NaN or infinity in {rows_at(np.flatnonzero(broken).tolist())}."
         )
     if (off := (values < 0).any(1) | (np.abs(values.sum(1) - 1) > SUM_TOLERANCE)).any():
         raise BenchError(
             f"probabilities: negative, or with a sum other than 1, in "
-            f"{rows_at(off.nonzero()[0].tolist())}. Give them unrounded, as from a softmax."
+            f"{rows_at(np.flatnonzero(off).tolist())}. Give them unrounded, as from a softmax."
         )
     return values
 

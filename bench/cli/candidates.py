@@ -16,8 +16,12 @@ NoRun = Annotated[bool, Option("--no-run", help="Only change the registry.")]
 
 
 def submit(
-    files: Annotated[list[Path] | None, Argument(metavar="FILE...", help="Candidate files.")] = None,
-    edited: Annotated[bool, Option("--edited", help="With no file: take up edits to your own encoders and heads.")] = False,
+    files: Annotated[
+        list[Path] | None, Argument(metavar="FILE...", help="Candidate files.")
+    ] = None,
+    edited: Annotated[
+        bool, Option("--edited", help="With no file: take up edits to your own encoders and heads.")
+    ] = False,
     no_run: NoRun = False,
     format: FormatOption = Format.table,
 ) -> None:

@@ -11,7 +11,7 @@ def as_array(given: Any) -> np.ndarray:
         tensor = given.detach().cpu()
         return (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
     if isinstance(given, np.ma.MaskedArray) and np.ma.is_masked(given):
-        return given.astype(object).filled(np.nan)
+        return np.ma.filled(given.astype(object), np.nan)
     if isinstance(given, list | tuple) and given and hasattr(given[0], "detach"):
         return np.array([as_array(each) for each in given])
     return np.asarray(given.toarray() if hasattr(given, "toarray") else given)

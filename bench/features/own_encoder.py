@@ -1,6 +1,7 @@
 """A user's own encoder as an extractor. It is imported only once there is something to encode."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -24,6 +25,7 @@ from bench.stats.arrays import Floats, Integers
 
 # A batch never spans samples, so nothing of one patient can reach another's features.
 BATCH_SIZE = 16
+_NO_WEIGHTS = re.compile(r"(^|/)(\.|__pycache__/)")
 Encode = Callable[[list[Integers]], Any]
 
 
@@ -32,7 +34,7 @@ def weight_files(path: Path) -> dict[str, Path]:
     if not path.is_dir():
         return {"": path}
     found = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
-    return {name: file for name, file in found.items() if "/." not in f"/{name}"}
+    return {name: file for name, file in found.items() if not _NO_WEIGHTS.search(name)}
 
 
 def weights_digest(path: Path, hash_of: Callable[[Path], str] = file_digest) -> str:

@@ -112,7 +112,9 @@ class EstimatorModel:
     @cached_property
     def _refitted(self) -> Any:
         bags = self.cohort()
-        return self.fitted(pooled([bags[at] for at in self.rows], self.setting.pooling.name).numpy())[0]
+        return self.fitted(
+            pooled([bags[at] for at in self.rows], self.setting.pooling.name).numpy()
+        )[0]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(replace(self))
@@ -128,14 +130,20 @@ class EstimatorTrainer:
 
     def __call__(self, fits: Sequence[Fit]) -> list[Fitted]:
         def train(stack: list[int]) -> Iterator[Fitted]:
-            return (self._train(fits[at]) for at in stack)
+            return self.train_stack([fits[at] for at in stack])
 
-        return train_stacks(train, [[at] for at in range(len(fits))], streams=1)
+        return train_stacks(train, self.stacks(fits), streams=1)
+
+    def stacks(self, fits: Sequence[Fit]) -> list[list[int]]:
+        return [[at] for at in range(len(fits))]
+
+    def train_stack(self, fits: list[Fit]) -> Iterator[Fitted]:
+        return map(self._train, fits)
 
     def _train(self, fit: Fit) -> Fitted:
         train, held_out = fit.partition
         seed = int(np.random.SeedSequence([self._seed, fit.seed]).generate_state(1)[0] >> 1)
-        cohort = partial(list, self._features[:, None])
+        cohort: Callable[[], Bags] = partial(list, self._features[:, None])
         model = EstimatorModel(
             self._code, self._classes, fit.setting, cohort, train, self._labels[train], seed
         )

@@ -9,17 +9,17 @@ from torch import Tensor
 from bench.features.bags import Bags
 from bench.heads.estimators import EstimatorModel, EstimatorTrainer
 from bench.heads.fits import Model
-from bench.heads.links.own import OwnLink
-from bench.heads.own import OwnHead
-from bench.spec.errors import BenchError
-from bench.spec.plugin import is_plugin
 from bench.heads.head import Head
 from bench.heads.linear.model import LinearModel
 from bench.heads.linear.training import LinearTrainer
+from bench.heads.links.own import OwnLink
 from bench.heads.mil.model import BagModel
 from bench.heads.mil.network import MakeBackbone
 from bench.heads.mil.training import BagTrainer
+from bench.heads.own import OwnHead
 from bench.spec.candidate import Candidate
+from bench.spec.errors import BenchError
+from bench.spec.plugin import is_plugin
 from bench.stats.arrays import Flags
 
 Trainer = LinearTrainer | BagTrainer | EstimatorTrainer
@@ -49,7 +49,9 @@ class Learner:
 
     def trainer(self, bags: Bags, allowed: Flags, seed: int) -> Trainer:
         if self.candidate.is_estimator:
-            return EstimatorTrainer(bags, allowed, self._own.code, self.candidate.pooling.name, seed)
+            return EstimatorTrainer(
+                bags, allowed, self._own.code, self.candidate.pooling.name, seed
+            )
         if self.candidate.trains_on_tiles:
             return BagTrainer(bags, allowed, self.head, seed, self.make_backbone)
         return LinearTrainer(bags, allowed, self.head, self.candidate.pooling.name, seed)

@@ -6,16 +6,16 @@ from typing import Any
 from bench.compute.progress import say
 from bench.features.catalogue import ENCODERS, TIMM_PREFIX
 from bench.heads.catalogue import HEADS, needs_order
-from bench.spec.plugin import ESTIMATOR
-from bench.workspace.plugin_pins import check_own_head, keep_copies, with_encoder_pin, with_head_pin
 from bench.spec.candidate import HDAB, RANDOM_WEIGHTS, Candidate, Folders
 from bench.spec.errors import SettingsError, not_one_of
 from bench.spec.masks import Masks
 from bench.spec.matrix import expand_matrix
 from bench.spec.params import Cohort
+from bench.spec.plugin import ESTIMATOR
 from bench.spec.settings_file import check_settings, read_yaml
 from bench.spec.view import FIELD_TILES
 from bench.workspace.layout import Workspace
+from bench.workspace.plugin_pins import check_own_head, keep_copies, with_encoder_pin, with_head_pin
 from bench.workspace.registry import Registry
 
 _OWN = " Name one of your own as module:attribute."
@@ -48,14 +48,19 @@ def checked_candidates(
     for cell in expand_matrix(given, source):
         faults = []
         try:
-            candidate = check_settings(with_head_pin(cell, start, workspace), Candidate, source, text)
+            candidate = check_settings(
+                with_head_pin(cell, start, workspace), Candidate, source, text
+            )
             faults = candidate_faults(candidate, cohort)
             candidate = _with_stored_paths(candidate, start, workspace, faults)
             check_own_head(workspace, candidate, len(cohort.classes))
             candidates.append(with_encoder_pin(candidate, start, workspace))
         except SettingsError as error:
             faults += error.problems
-        problems += [each if each.startswith((f"{source}:", f"{source},")) else f"{source}: {each}" for each in faults]
+        problems += [
+            each if each.startswith((f"{source}:", f"{source},")) else f"{source}: {each}"
+            for each in faults
+        ]
     if problems:
         raise SettingsError.listing(list(dict.fromkeys(problems)))
     return candidates
@@ -147,7 +152,9 @@ def _with_stored_paths(
         path = start / Path(typed).expanduser()
         # A clone has the features of a registered source, though not the source itself.
         sources = Registry.load(workspace).feature_sets.values()
-        known = any(workspace.stored_path(path) in each.get("own", each).values() for each in sources)
+        known = any(
+            workspace.stored_path(path) in each.get("own", each).values() for each in sources
+        )
         one_file = key == "weights" or path.suffix.lower() == ".parquet"
         if not (known or (path.exists() if one_file else path.is_dir())):
             kind = "file or folder" if one_file else "folder"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.compute.files import digest
+from bench.compute.plugins.code import read_copy, write_copy
 from bench.compute.progress import say
 from bench.spec.candidate import Candidate
 from bench.spec.errors import BenchError, SettingsError
@@ -45,7 +46,9 @@ def renew_edited(workspace: Workspace, registry: Registry) -> list[str]:
     """Enters a new version of whatever uses an edited plug-in. Returns the candidates' names."""
     edits, renewed = _Edits(workspace, Hasher(workspace)), []
     for each in list(registry.candidates.values()):
-        if each.status == "active" and (form := edits.renewed(registry, each.name, each.definition)):
+        if each.status == "active" and (
+            form := edits.renewed(registry, each.name, each.definition)
+        ):
             renewed.append(each.name)
             registry.add(each.name, *form)
     for sweep in registry.sweeps.values():
@@ -94,8 +97,15 @@ class _Edits:
             sources = sources_now(self._workspace, name, pin.folder)
         except SettingsError:  # it could be read when it was submitted
             return "The source"
+        copy = copy_file(self._workspace, pin)
         if sources and sources.sha256 != pin.sha256:
-            return "The source"
+            # A clone may lack some of the modules, or have them as part of an installed package.
+            kept = read_copy(copy)
+            paths = kept.keys() & sources.texts.keys() if sources.installed else sources.texts
+            if not paths or any(kept.get(path) != sources.texts[path] for path in paths):
+                return "The source"
+        elif sources and not pin.installed:
+            write_copy(copy, sources)  # in case it was lost
         for file in sources.files.values() if sources and not sources.installed else ():
             self._hash(name, file)
         if weights and (path := self._workspace.locate(weights)).exists():

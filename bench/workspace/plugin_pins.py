@@ -72,6 +72,8 @@ def encoder_pin(workspace: Workspace, name: str, folder: str | None, weights: st
         return pin
     from bench.features.own_encoder import weights_digest
 
+    if workspace.root.resolve().is_relative_to(workspace.locate(weights).resolve()):
+        raise SettingsError("encoder.weights: this folder holds the workspace. Name the file.")
     if workspace.locate(weights).exists():
         return pin.model_copy(update={"weights": weights_digest(workspace.locate(weights))})
     # A clone has the features, though not the weights.
@@ -150,7 +152,9 @@ def _refuse_unpinned_files(
             text = node.value if isinstance(node, ast.Constant) else None
             if not (isinstance(text, str) and text.endswith(_WEIGHT_SUFFIXES) and len(text) < 250):
                 continue
-            for named in (folder / Path(text).expanduser() for folder in (file.parent, workspace.root)):
+            for named in (
+                folder / Path(text).expanduser() for folder in (file.parent, workspace.root)
+            ):
                 if named.is_file() and not (pinned and named.resolve().is_relative_to(pinned)):
                     raise SettingsError(
                         f"{name}: {path}, line {getattr(node, 'lineno', 1)} names {named}, and a "

@@ -13,6 +13,7 @@ from bench.compute.plugins.sources import find_sources
 from bench.heads.fits import Fit
 from bench.spec.errors import BenchError, SettingsError
 from bench.splits.folds import Partition
+from bench.workspace.plugin_edits import renew_edited
 from bench.workspace.registry import Registry
 from bench.workspace.runs import Run
 from tests.api.api_support import command, rows, run_stages
@@ -106,6 +107,8 @@ def test_an_edited_helper_is_a_new_version_and_the_old_one_runs_on(bare):
     write({"lab/helpers.py": "CHANNEL = 1"})
     command("submit", "own.yaml", "--no-run")
     assert statuses() == {"baseline": "active", "own": "active", "own@2": "replaced"}
+    Path("lab/helpers.py").unlink()  # as in a clone that lacks it
+    assert not renew_edited(bare, Registry.load(bare))
 
 
 def test_new_weights_are_a_new_version_and_never_serve_the_old_one(bare):
@@ -136,11 +139,13 @@ def test_new_weights_are_a_new_version_and_never_serve_the_old_one(bare):
         ("import random\nf = lambda image: [random.random()]", "other features each time"),
         ("import torch\nf = torch.nn.Flatten()", "never guessed"),
         ("FILE = 'w.npy'\ndef f(image): ...", "line 1 names .*w.npy.*would go unnoticed"),
+        ("import sys\nsys.path.append('far')\nimport distant", "line 3: .*only through sys.path"),
         ("open(__file__ + '.json')", "Only Python files are kept"),
     ],
 )
-def test_a_faulty_encoder_is_named_and_leaves_the_registry_alone(bare, code, message):
-    write({"mine.py": code, "w.npy": ""})
+def test_a_faulty_encoder_is_named_and_leaves_the_registry_alone(bare, code, message, monkeypatch):
+    write({"mine.py": code, "w.npy": "", "far/distant.py": ""})
+    monkeypatch.setattr(sys, "path", [*sys.path])
     before = bare.registry.read_bytes()
     with pytest.raises(BenchError, match=message):
         submit("mine:f")
@@ -172,8 +177,8 @@ def test_sources_follow_every_kind_of_local_import(tmp_path, monkeypatch):
     used = {
         "lab/__init__.py": "from . import base",
         "lab/base.py": "A = 1",
-        "lab/heads.py": "import json, numpy, tools.sums\nfrom .base import A\nfrom shared import C\n"
-        "total = A + tools.sums.B + C",
+        "lab/heads.py": "import json, numpy, tools.sums\nfrom .base import A\n"
+        "from shared import C\ntotal = A + tools.sums.B + C",
         "tools/sums.py": "B = 20",
     }
     write(used | {"lab/unused.py": "", "numpy/notes.txt": ""}, tmp_path / "own")

@@ -8,8 +8,11 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from bench.compute.plugins.sources import is_local
 
 _INSTALLING = threading.Lock()
 
@@ -24,6 +27,18 @@ def import_kept(module: str, texts: dict[str, str], sha256: str) -> ModuleType:
         if not any(isinstance(each, _Kept) and each.package == package for each in sys.meta_path):
             sys.meta_path.insert(0, _Kept(package, texts))
     return import_module(f"{package}.{module}")
+
+
+def _require_library(name: str) -> None:
+    top = name.partition(".")[0]
+    module = vars(sys.modules[top])
+    places = module.get("__path__") or filter(None, [module.get("__file__")])
+    for place in places:
+        if is_local(top, Path(place)):
+            raise RuntimeError(
+                f"{place} is found only through sys.path, so an edit to it would go unnoticed. Put "
+                "it beside the plug-in or on PYTHONPATH, or install it."
+            )
 
 
 class _Kept(MetaPathFinder, Loader):
@@ -60,6 +75,9 @@ class _Kept(MetaPathFinder, Loader):
     ) -> ModuleType:
         top = name.partition(".")[0]
         if level or top not in self._tops:
-            return __import__(name, globals, locals, fromlist, level)
+            module = __import__(name, globals, locals, fromlist, level)
+            if not level:
+                _require_library(name)
+            return module
         module = __import__(f"{self.package}.{name}", globals, locals, fromlist, 0)
         return module if fromlist else sys.modules[f"{self.package}.{top}"]

@@ -35,7 +35,7 @@ class Sources:
 
 
 def is_beside(module: str, folder: Path) -> bool:
-    """Whether `folder` has the module. A bare folder of that name hides no installed package."""
+    """Whether `folder` has the module. A bare folder of that name does not count."""
     path = folder.joinpath(*module.split("."))
     return (path.parent / f"{path.name}.py").is_file() or (path / "__init__.py").is_file()
 
@@ -43,7 +43,7 @@ def is_beside(module: str, folder: Path) -> bool:
 def find_sources(module: str, folder: Path | None) -> Sources | None:
     """From `folder`, or with none from wherever Python would import it. None if it is not there."""
     top = module.partition(".")[0]
-    if folder is None and (places := _places(top)) and not _is_local(top, places[0]):
+    if folder is None and (places := _places(top)) and not is_local(top, places[0]):
         sources = Sources(installed=True)
         for place in places:
             for file in sorted(place.rglob("*.py")) if place.is_dir() else [place]:
@@ -79,7 +79,7 @@ def _roots_of(module: str, own: str, root: Path) -> list[Path]:
         return []
     if is_beside(top, root) or is_beside(module, root):
         return [root]
-    return [place.parent for place in _places(top) if _is_local(top, place)]
+    return [place.parent for place in _places(top) if is_local(top, place)]
 
 
 def _places(top: str) -> list[Path]:
@@ -89,12 +89,15 @@ def _places(top: str) -> list[Path]:
         spec = importlib.util.find_spec(top)  # an editable install has a finder of its own
     if spec is None:
         return []
-    places = spec.submodule_search_locations or ([spec.origin] if spec.has_location else [])
-    return [Path(str(each)) for each in places]
+    own_file = [str(spec.origin)] if spec.has_location else []
+    return [Path(each) for each in spec.submodule_search_locations or own_file]
 
 
-def _is_local(top: str, place: Path) -> bool:
-    return top not in ("bench", *sys.stdlib_module_names) and not _LIBRARIES & set(place.parts)
+def is_local(top: str, place: Path) -> bool:
+    """Whether the module or package at `place` is one that its user edits, not a library."""
+    if top == "bench" or top in sys.stdlib_module_names or _LIBRARIES & set(place.parts):
+        return False
+    return not any(place.parent.glob("*.dist-info"))
 
 
 def _files_run_by(module: str, root: Path) -> Iterator[tuple[str, Path]]:
