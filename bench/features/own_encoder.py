@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +65,7 @@ class OwnExtractor:
     def extract(
         self, sources: Iterable[Source], view: View, perturb: Perturb | None
     ) -> Iterator[tuple[Source, Entry | BenchError]]:
-        prepare, encode = self._built()
+        prepare, encode = self._built
         batch: list[Integers] = []
         bag: list[Floats] = []
         width = 0
@@ -112,6 +112,7 @@ class OwnExtractor:
             )
         return features
 
+    @cached_property
     def _built(self) -> tuple[Work, Encode]:
         import torch  # first, so that its generator is seeded for any weights that are drawn
 
