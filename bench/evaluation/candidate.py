@@ -13,8 +13,7 @@ from bench.evaluation.fold_models import BagsOf
 from bench.evaluation.nested import Evaluation, evaluate_nested, inner_fits, outer_fits
 from bench.evaluation.saved_fits import SavedFits
 from bench.evaluation.selection import VIEW_ORDER, Complexity
-from bench.heads.learner import Learner
-from bench.heads.linear.training import LinearTrainer
+from bench.heads.learner import Learner, Trainer
 from bench.heads.links.base import Link
 from bench.heads.mil.training import BagTrainer
 from bench.spec.candidate import Candidate
@@ -26,7 +25,7 @@ from bench.stats.arrays import Flags
 
 
 class Training(NamedTuple):
-    train: LinearTrainer | BagTrainer
+    train: Trainer
     samples: pl.DataFrame  # the scored ones, then any partial ones that train
     splits: Splits  # which admit those
     tunes: bool

@@ -65,11 +65,13 @@ def learner_of(
     workspace: Workspace, candidate: Candidate, classes: int, features: list[str]
 ) -> "Learner":
     from bench.heads.learner import Learner
+    from bench.workspace.plugins import own_head
 
+    own = own_head(workspace, candidate, features)
     if not candidate.finetune:
-        return Learner(candidate, classes)
+        return Learner(candidate, classes, own=own)
     from bench.heads.mil.backbone import backbones
     from bench.workspace.weights import stored_encoder
 
     encoder = stored_encoder(workspace, features[0])
-    return Learner(candidate, classes, backbones(encoder, candidate.finetune))
+    return Learner(candidate, classes, backbones(encoder, candidate.finetune), own)

@@ -7,6 +7,7 @@ from bench.spec.errors import BenchError
 from bench.workspace import pipeline
 from bench.workspace.admission import enter, read_candidates
 from bench.workspace.layout import Workspace
+from bench.workspace.plugin_edits import renew_edited
 from bench.workspace.registry import Registry
 from bench.workspace.rollback import drop_unregistered, register_and_run, sole_writer
 
@@ -19,11 +20,12 @@ def submit(workspace: Workspace, files: list[Path], run: bool) -> list[str]:
         replaced = {slug for slug, each in registry.candidates.items() if each.status == "replaced"}
         for candidate in candidates:
             enter(registry, candidate, workspace)
+        renewed = renew_edited(workspace, registry)
         register_and_run(workspace, registry, *(["board"] if run else []))
     for slug, each in registry.candidates.items():
         if each.status == "replaced" and slug not in replaced:
             say(f'The earlier version is now "{each.name}". The procedures still choose among it.')
-    return [candidate.name for candidate in candidates]
+    return [candidate.name for candidate in candidates] + renewed
 
 
 def withdraw(workspace: Workspace, name: str, purge: bool, run: bool) -> None:

@@ -7,6 +7,7 @@ from bench.compute.progress import say
 from bench.spec.errors import SettingsError
 from bench.spec.text import counted
 from bench.workspace.layout import Workspace
+from bench.workspace.plugin_edits import renew_edited
 from bench.workspace.registry import Registry
 from bench.workspace.rollback import register_and_run, sole_writer
 from bench.workspace.sweep_admission import Design, enter_sweep, read_design, swept_grid
@@ -29,6 +30,7 @@ def run_sweep(workspace: Workspace, file: Path, asked: dict[str, Any], run: bool
     with sole_writer(workspace):
         registry = Registry.load(workspace)
         slug = enter_sweep(registry, design, workspace)
+        renew_edited(workspace, registry)
         # A board that is there must stay up to date with the registry.
         targets = [f"sweep@{slug}", *["board"] * workspace.board.exists()]
         register_and_run(workspace, registry, *(targets if run else []))

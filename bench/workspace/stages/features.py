@@ -15,6 +15,7 @@ from bench.features.store import FeatureStore
 from bench.spec.masks import Masks
 from bench.spec.view import View
 from bench.workspace.layout import Workspace
+from bench.workspace.plugins import own_extractor
 from bench.workspace.weights import stored_encoder
 
 
@@ -39,6 +40,8 @@ def recipe_of(workspace: Workspace, slug: str, told: dict[str, Any]) -> Recipe:
     view = View.model_validate(told["view"])
     if "masks" in told:
         return Recipe(HdabExtractor(Masks.model_validate(told["masks"])), view, told["method"])
+    if "own" in told:
+        return Recipe(own_extractor(workspace, told), view, told["method"])
     encoder = stored_encoder(workspace, slug)
     if "pixels" in told:
         return Recipe(PixelExtractor(encoder), view, told["method"])

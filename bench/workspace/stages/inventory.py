@@ -22,6 +22,7 @@ from bench.workspace.feature_files import feature_hashes
 from bench.workspace.hashing import Hashed, Hasher
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
+from bench.workspace.plugin_edits import watch_plugins
 from bench.workspace.registry import Registry
 from bench.workspace.split_files import published_splits, splits_files
 from bench.workspace.stage_settings import stage_settings
@@ -39,6 +40,7 @@ def run(workspace: Workspace) -> None:
     location = cohort.model_dump(include={"recipe", "table", "root"})
     rows = _cohort_rows(workspace, cohort, hasher, _earlier_rows(workspace, location))
     inputs = {COHORT: digest([(row.path, row.sha256) for row in rows])}
+    inputs |= watch_plugins(workspace, registry, hasher)
     settings["manifest"]["copies"] = search_copies(workspace, cohort, rows)
     if cohort.patients:
         settings["manifest"]["patients"] = _patients(workspace, cohort, cohort.patients)
