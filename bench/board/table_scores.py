@@ -42,7 +42,7 @@ def score_table(
     return [{"metric": metric, **estimated(metric)._asdict()} for metric in metrics]
 
 
-def about_scores(table: PredictionTable, statistics: Statistics) -> list[str]:
+def about_sampling(table: PredictionTable, statistics: Statistics) -> list[str]:
     patients, repeats = int(table.patients.max()) + 1, int(table.repeats.max()) + 1
     notes = [
         f"{counted(len(table.labels), 'row')}, {counted(patients, 'patient')}, "
@@ -51,6 +51,11 @@ def about_scores(table: PredictionTable, statistics: Statistics) -> list[str]:
     ]
     if patients < FEW_PATIENTS:
         notes.append(f"With under {FEW_PATIENTS} patients, intervals run narrow.")
+    return notes
+
+
+def about_scores(table: PredictionTable, statistics: Statistics) -> list[str]:
+    notes = about_sampling(table, statistics)
     if table.probabilities is None:
         return [
             *notes,

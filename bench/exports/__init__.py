@@ -1,0 +1,1 @@
+"""Final models: their files, and their use on new samples."""

@@ -1,0 +1,103 @@
+"""An export's folder: files with their hashes, which appear together or not at all."""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from bench.compute.files import write_bytes, write_json
+from bench.spec.errors import BenchError, SettingsError
+from bench.spec.text import first_few
+
+FORMAT = 1
+INDEX = "export.json"
+_KIND = "foldwise export"
+_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+def check_destination(folder: Path, replace: bool) -> None:
+    """Even when asked, nothing but an earlier export's own files is replaced."""
+    if folder.resolve() == Path.cwd():
+        raise SettingsError(f"{folder} is the current folder. Name a new one.")
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return
+    try:
+        own = {INDEX, *_index(folder)[1]}
+    except BenchError:
+        raise SettingsError(
+            f"{folder} exists and is no export, so it is never replaced. Name a new folder."
+        ) from None
+    if not replace:
+        raise SettingsError(f"{folder} holds an export. Name a new folder, or add --force.")
+    if others := sorted({each.name for each in folder.iterdir()} - own - _LITTER):
+        raise SettingsError(
+            f"{folder} also holds {first_few(others)}, which would be lost. "
+            "Move what is not the export's, or name a new folder."
+        )
+
+
+def write_folder(folder: Path, files: dict[str, bytes], replace: bool) -> None:
+    target = folder.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    aside = Path(tempfile.mkdtemp(".unfinished", f".{target.name}.", target.parent))
+    new, earlier = aside / "new", aside / "earlier"
+    try:
+        for name, content in files.items():
+            write_bytes(new / name, content)
+        hashes = {name: _sha256(content) for name, content in files.items()}
+        write_json(new / INDEX, {"kind": _KIND, "format": FORMAT, "files": hashes})
+        check_destination(folder, replace)  # the fit may have taken hours
+        if target.exists():
+            target.rename(earlier)
+        new.rename(target)
+    finally:
+        if earlier.exists() and not target.exists():
+            earlier.rename(target)
+        shutil.rmtree(aside)
+
+
+def read_folder(folder: Path) -> dict[str, bytes]:
+    """The very bytes that were checked."""
+    format, hashes = _index(folder)
+    if format > FORMAT:
+        raise BenchError(
+            f"{folder} is from a newer Foldwise: its format is {format}, and this one reads "
+            f"{FORMAT}. Upgrade to use it."
+        )
+    present = {each.name for each in os.scandir(folder) if each.is_file()}
+    files = {name: (folder / name).read_bytes() for name in hashes if name in present}
+    faults = [
+        f"{name} {'has changed' if name in files else 'is missing'}"
+        for name, sha256 in hashes.items()
+        if name not in files or _sha256(files[name]) != sha256
+    ]
+    if faults:
+        raise damaged(folder, ", ".join(faults))
+    return files
+
+
+def damaged(folder: Path, fault: str) -> BenchError:
+    return BenchError(f"{folder} is damaged: {fault}. Copy or export it again.")
+
+
+def _index(folder: Path) -> tuple[int, dict[str, str]]:
+    if not (folder / INDEX).is_file():
+        if folder.is_dir() and any(folder.glob("member-*.safetensors")):
+            raise damaged(folder, f"{INDEX} is missing")
+        raise SettingsError(
+            f"{folder} is no export: it has no {INDEX}. Give the folder that `bench export` made, "
+            "and then the inputs."
+        )
+    try:
+        index = json.loads((folder / INDEX).read_bytes())
+        if index["kind"] == _KIND and index["format"] >= 1:
+            return index["format"], dict(index.get("files", {}))
+    except (ValueError, LookupError, TypeError):
+        pass
+    raise damaged(folder, f"{INDEX} cannot be read")
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

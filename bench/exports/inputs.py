@@ -1,0 +1,134 @@
+"""From what `bench predict` is given to rows. A row's `problem` costs that row alone."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.cohort.manifest import NOT_GIVEN
+from bench.cohort.own_table import table_rows
+from bench.cohort.rows import Row
+from bench.cohort.tables import OPTION_ADVICE, find_table, header_key, open_table
+from bench.exports.description import Description
+from bench.features.formats import BAG_SUFFIXES, TABLE_SUFFIX
+from bench.features.table_file import FeatureTable
+from bench.images.sources import (
+    FOLDER,
+    MULTI_FILE_SUFFIXES,
+    data_files,
+    find_files,
+    has_slide_suffix,
+    is_image,
+)
+from bench.spec.errors import BenchError, SettingsError
+from bench.spec.text import fold
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+
+
+class Inputs(NamedTuple):
+    rows: list[Row]  # each `path` is from the current folder
+    labelled: bool = False
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir()
+
+
+def is_features(name: str) -> bool:
+    return name.lower().endswith((*BAG_SUFFIXES, TABLE_SUFFIX))
+
+
+def is_picture(name: str) -> bool:
+    return is_image(name) or has_slide_suffix(name)
+
+
+def listed_in(
+    table: Path, about: Description, columns: dict[str, str], root: Path | None, score: bool
+) -> Inputs:
+    """With `score`, a table that has labels is read as a cohort's is."""
+    taken = set(map(fold, columns.values()))  # `sample=path` must not also make that the image
+    names = ("sample", "patient", "label", "mpp", *["path"] * ("path" not in taken))
+    titles = {name: name for name in names} | columns
+    ids = {header_key(titles[name]) for name in ("sample", "path") if name in titles}
+    found = None if columns else find_table(table, lambda keys: bool(keys & ids))
+    cells = (found or open_table(table, columns or {"path": "path"}, OPTION_ADVICE)).named(titles)
+    if labelled := score and any("label" in each for each in cells.values()):
+        rows = table_rows(table, about.cohort(columns))
+    else:
+        rows = [_unlabelled(f"{table.name}, row {at}", each) for at, each in cells.items()]
+    if not any(row.sample for row in rows):
+        raise SettingsError(
+            f'{table}: no row has a "path" or a "sample".{OPTION_ADVICE.format(name="path")}'
+        )
+    start = (root or table.parent).expanduser()
+    return Inputs([replace(r, path=r.path and str(start / r.path)) for r in rows], labelled)
+
+
+def found_in(paths: Sequence[Path], about: Description, tiles: bool, mpp: float | None) -> Inputs:
+    """With `tiles`, each folder is one sample."""
+    rows: list[Row] = []
+    for given in dict.fromkeys(paths):
+        found = list(_samples_in(given, about, tiles)) if given.is_dir() else [given]
+        if not found:
+            wanted = "images or slides" if about.views else "feature files"
+            problem = f"holds no {wanted}, which this model needs"
+            rows.append(Row(given.as_posix(), given.as_posix(), problem=problem))
+        for path in found:
+            name = path.as_posix()
+            if path.suffix.lower() == TABLE_SUFFIX and path.is_file() and not about.views:
+                rows += _rows_of_parquet(path)
+            else:
+                rows.append(Row(name, name, name, mpp=str(mpp) if mpp else None))
+    return Inputs(list(dict.fromkeys(rows)))
+
+
+def _unlabelled(where: str, cells: dict[str, str]) -> Row:
+    path, mpp = cells.get("path", "").replace("\\", "/") or None, cells.get("mpp", "-")
+    sample = cells.get("sample") or path
+    return Row(
+        where,
+        sample,
+        path,
+        cells.get("patient"),
+        mpp=None if fold(mpp) in NOT_GIVEN else mpp,
+        problem=None if sample else "has no sample id or path",
+    )
+
+
+def _samples_in(folder: Path, about: Description, tiles: bool) -> Iterator[Path]:
+    names = find_files(folder)
+    if not about.views:
+        bags = [name for name in names if name.lower().endswith(BAG_SUFFIXES)]
+        # A Parquet file among samples' own files is more likely their labels.
+        yield from (folder / name for name in bags or filter(is_features, names))
+        return
+    pictures = [folder / name for name in names if is_picture(name)]
+    only_images = all(is_image(each.name) for each in pictures)
+    if pictures and tiles:
+        yield folder
+    elif only_images and about.training.kinds == [FOLDER]:
+        tops = {folder / each.relative_to(folder).parts[0] for each in pictures}
+        yield from sorted(tops) if all(each.is_dir() for each in tops) else [folder]
+    elif only_images and pictures and FOLDER in about.training.kinds:
+        raise SettingsError(
+            f"{folder} may hold one sample's tiles or many samples, and the model was trained on "
+            "both. Add --tiles, name each sample, or list them in a table."
+        )
+    else:
+        parts: set[Path] = set()  # the further files of a slide are no samples
+        for each in pictures:
+            if each.suffix.lower() in MULTI_FILE_SUFFIXES and each not in parts:
+                parts |= set(data_files(each)) - {each}
+        yield from (each for each in pictures if each not in parts)
+
+
+def _rows_of_parquet(path: Path) -> list[Row]:
+    name = path.as_posix()
+    try:
+        ids, problem = FeatureTable(path).ids, "has no rows"
+    except BenchError as error:
+        ids, problem = [], str(error)
+    return [Row(f'{name}, "{each}"', each, name) for each in ids] or [
+        Row(name, name, problem=problem)
+    ]
