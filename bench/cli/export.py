@@ -57,6 +57,9 @@ def predict(
     other_patients: Annotated[
         bool, Option("--other-patients", help="Ids that match training ids are other people's.")
     ] = False,
+    trust_code: Annotated[
+        bool, Option("--trust-code", help="Import the encoders and heads that the export names.")
+    ] = False,
     weight: WeightOption = Weight.sample,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Also save the predictions, to a new CSV file.")
@@ -84,17 +87,19 @@ def predict(
         leave_out_seen=leave_out_seen,
         other_patients=other_patients,
         weight=weight,
+        trust_code=trust_code,
     )
     outcome = predicting.predict(folder, inputs, asked)
-    if outcome.scores is None:
-        unused = format.for_people and not any(r["in_training"] for r in outcome.predictions)
-        print_rows(outcome.predictions, format, outcome.columns[: -1 if unused else None])
-    else:
+    rows = outcome.predictions
+    if output and rows:
+        write_bytes(output, csv_text(rows, list(rows[0])).encode(errors="replace"))
+    if outcome.scores:
         facts = {"statistics": {"level": outcome.level}}
         rows = with_intervals(outcome.scores, facts) if format.for_people else outcome.scores
+    elif format.for_people and not any(row.get("in_training") for row in rows):
+        rows = [{key: row[key] for key in row if key != "in_training"} for row in rows]
+    if rows or format == Format.json:
         print_rows(rows, format)
     print_paragraph(["", *outcome.notes], format)
-    if output and outcome.predictions:
-        write_bytes(output, csv_text(outcome.predictions, outcome.columns).encode(errors="replace"))
     if outcome.failures:
         raise BenchError.listing(outcome.failures)

@@ -31,7 +31,8 @@ def check_destination(folder: Path, replace: bool) -> None:
         ) from None
     if not replace:
         raise SettingsError(f"{folder} holds an export. Name a new folder, or add --force.")
-    if others := sorted({each.name for each in folder.iterdir()} - own - _LITTER):
+    entries, own = sorted(folder.iterdir()), own | _LITTER
+    if others := [each.name for each in entries if each.name not in own or each.is_dir()]:
         raise SettingsError(
             f"{folder} also holds {first_few(others)}, which would be lost. "
             "Move what is not the export's, or name a new folder."

@@ -129,6 +129,6 @@ def _rows_of_parquet(path: Path) -> list[Row]:
         ids, problem = FeatureTable(path).ids, "has no rows"
     except BenchError as error:
         ids, problem = [], str(error)
-    return [Row(f'{name}, "{each}"', each, name) for each in ids] or [
+    return [Row(name, each, name) for each in ids] or [
         Row(name, name, problem=problem)
     ]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -25,49 +26,58 @@ BATCH_BYTES, BATCH_BAGS = 64 << 20, 512
 Failures = dict[Row, str]
 
 
+@dataclass(frozen=True)
 class Predictor:
-    def __init__(self, export: Export, folders: dict[str, Path], failures: Failures) -> None:
-        """`folders` hold the imported features. A sample that fails is added to `failures`."""
-        self._export, self._folders, self._failures = export, folders, failures
+    export: Export
+    folders: dict[str, Path]  # of imported features, by the name of their set
 
-    def predict(self, rows: Sequence[Row]) -> dict[Row, Combined]:
-        """In the order of `rows`, without those that failed."""
-        records, model = self._export.description.members, self._export.model
+    def predict(self, rows: Sequence[Row]) -> tuple[dict[Row, Combined], Failures]:
+        """Both in the order of `rows`. A sample that fails costs no other."""
+        failures = {row: row.problem for row in rows if row.problem}
+        outputs = self._outputs(rows, failures)
+        for row, own in outputs.items():
+            if not all(np.isfinite(each.probabilities).all() for each in own.values()):
+                failures[row] = "has features so extreme that its prediction is not finite"
+        failures = {row: failures[row] for row in rows if row in failures}
+        if not (done := [row for row in rows if row not in failures]):
+            return {}, failures
+        model = self.export.model
+        by_member = ([outputs[row][at] for row in done] for at in range(len(model.members)))
+        stacked = [Output._make(map(np.stack, zip(*each, strict=True))) for each in by_member]
+        combined = zip(done, *model.combine(stacked), strict=True)
+        return {row: Combined(*parts) for row, *parts in combined}, failures
+
+    def _outputs(self, rows: Sequence[Row], failures: Failures) -> dict[Row, dict[int, Output]]:
+        """By member. Each feature set is made once, however many members use it."""
+        records, members = self.export.description.members, self.export.model.members
         firsts = sorted({each.features[0] for each in records if len(each.features) == 2})
-        wholes = {at: dict(self._bags(rows, at)) for at in firsts}
+        wholes = {at: dict(self._bags(rows, at, failures)) for at in firsts}
         outputs: dict[Row, dict[int, Output]] = defaultdict(dict)
         for last in sorted({each.features[-1] for each in records}):
             users = [at for at, each in enumerate(records) if each.features[-1] == last]
-            found = wholes[last].items() if last in wholes else self._bags(rows, last)
-            for batch in _batches(each for each in found if each[0] not in self._failures):
+            found = wholes[last].items() if last in wholes else self._bags(rows, last, failures)
+            for batch in _batches(each for each in found if each[0] not in failures):
                 for at in users:
                     bags: Bags = list(batch.values())
                     for first in records[at].features[:-1]:
                         bags = WholeAndTiles([wholes[first][row] for row in batch], bags)
-                    output = model.members[at].model.output(bags)
-                    for row, *parts in zip(batch, *output, strict=True):
+                    for row, *parts in zip(batch, *members[at].model.output(bags), strict=True):
                         outputs[row][at] = Output(*parts)
-        for row, own in outputs.items():
-            if not all(np.isfinite(each.probabilities).all() for each in own.values()):
-                self._failures[row] = "has features so extreme that its prediction is not finite"
-        if not (done := [row for row in rows if row not in self._failures]):
-            return {}
-        by_member = ([outputs[row][at] for row in done] for at in range(len(records)))
-        stacked = [Output._make(map(np.stack, zip(*each, strict=True))) for each in by_member]
-        combined = zip(done, *model.combine(stacked), strict=True)
-        return {row: Combined(*parts) for row, *parts in combined}
+        return outputs
 
-    def _bags(self, rows: Sequence[Row], at: int) -> Iterator[tuple[Row, Floats]]:
-        features, bare = self._export.description.feature_sets[at], []
-        if not (rows := [row for row in rows if row not in self._failures]):
+    def _bags(
+        self, rows: Sequence[Row], at: int, failures: Failures
+    ) -> Iterator[tuple[Row, Floats]]:
+        features, bare = self.export.description.feature_sets[at], []
+        if not (rows := [row for row in rows if row not in failures]):
             return
         if isinstance(features, Imported):
-            entries = imported_entries(rows, features, self._folders.get(features.name))
+            entries = imported_entries(rows, features, self.folders.get(features.name))
         else:
             entries = _encoded_entries(rows, features)
         for row, entry in track(entries, len(rows), "Predicting"):
             if isinstance(entry, BenchError):
-                self._failures[row] = str(entry)
+                failures[row] = str(entry)
                 continue
             if entry.little_tissue:
                 bare.append(str(row.sample))

@@ -1,5 +1,6 @@
-"""An export, to and from its files. Reading one runs no code of its own."""
+"""An export, to and from its files. They are JSON and safetensors, so nothing is unpickled."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +15,9 @@ from bench.exports.description import Description, Encoded, MemberRecord
 from bench.exports.extractors import with_weights
 from bench.exports.folder import damaged, read_folder, write_folder
 from bench.exports.marks import Marks
-from bench.heads.catalogue import HEADS
+from bench.exports.trust import refuse_foreign_code
 from bench.heads.learner import Learner
 from bench.spec.candidate import Candidate
-from bench.spec.errors import BenchError
 
 DESCRIPTION, MARKS, CARD = "model.json", "training.json", "README.md"
 
@@ -37,10 +37,12 @@ class Export:
         write_folder(folder, files | {MARKS: _json(self.marks)}, replace)
 
     @classmethod
-    def load(cls, folder: Path, weights: Sequence[str] = ()) -> "Export":
+    def load(cls, folder: Path, weights: Sequence[str] = (), trust_code: bool = False) -> "Export":
         """`weights` are local checkpoints, as `--weights` takes them."""
         files = read_folder(folder)
         try:
+            if not trust_code:
+                refuse_foreign_code(folder, json.loads(files[DESCRIPTION]))
             about = Description.model_validate_json(files[DESCRIPTION])
             placed = with_weights(about.feature_sets, weights)
             about = about.model_copy(update={"feature_sets": placed})
@@ -55,16 +57,11 @@ class Export:
             raise damaged(folder, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
         except KeyError as error:
             raise damaged(folder, f"it lacks {error}") from None
-        except (SafetensorError, RuntimeError, ValueError):
-            raise damaged(folder, "its tensors do not fit its description") from None
+        except (SafetensorError, AttributeError, RuntimeError, TypeError, ValueError):
+            raise damaged(folder, "its files do not fit together") from None
 
 
 def _member(record: MemberRecord, content: bytes, about: Description) -> Member:
-    if (head := str(record.candidate["head"])) not in HEADS:
-        raise BenchError(
-            f'{record.name}: its head "{head}" is not part of this Foldwise, and code that an '
-            "export names is never imported."
-        )
     candidate, make_backbone = Candidate.model_validate(record.candidate), None
     sets = [about.feature_sets[at] for at in record.features]
     if candidate.finetune and isinstance(sets[0], Encoded):

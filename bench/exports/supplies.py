@@ -29,7 +29,7 @@ def feature_folders(about: Description, given: Sequence[str], own: bool) -> dict
         raise SettingsError("--features: this model encodes images, and takes no features.")
     for each in given:
         fitting = [name for name in names if each.startswith(f"{name}=")]
-        if not fitting and len(names) > 1:
+        if not fitting and (len(names) > 1 or ("=" in each and not Path(each).exists())):
             raise SettingsError(
                 f"--features: {not_one_of(each.partition('=')[0], names)} Write NAME=FOLDER."
             )

@@ -18,7 +18,7 @@ from bench.spec.text import counted
 
 class LabelledSamples:
     def __init__(self, rows: Sequence[Row], about: Description) -> None:
-        """Refuses a faulty table whole. A faulty image costs only its row."""
+        """Refuses a table with faulty labels or ids, as a cohort's would be."""
         self._about = about
         sound = [replace(row, problem=None) for row in rows]
         manifest = build_manifest(sound, about.cohort({})).rows_by_key(
@@ -35,8 +35,7 @@ class LabelledSamples:
     def scores(self, predictions: dict[Row, Combined], weight: str) -> tuple[Rows, list[str]]:
         """Of the calibrated probabilities, with the sentences that belong to them."""
         about = self._about
-        if not (rows := [row for row in self.scorable if row in predictions]):
-            return [], []
+        rows = [row for row in self.scorable if row in predictions]
         table = PredictionTable(
             np.unique([self.components[row] for row in rows], return_inverse=True)[1],
             np.zeros(len(rows), np.int64),

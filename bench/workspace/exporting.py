@@ -183,7 +183,7 @@ class _Fitting:
             copies = self._standings.runs[slug].results.record["copies"]
             flags = [row["flag"] for row in self._board.section(name, "flags")]
             if copies:
-                flags = [flag for flag in flags if not flag.startswith(copies[0])]
+                flags = [flag for flag in flags if not all(s in flag for s in copies[:2])]
                 flags.append(f"{len(copies):,} samples repeat another patient's features")
             if unconverged := finalist.evaluation.unconverged:
                 flags.append(f"{counted(unconverged, 'fit')} on the whole cohort did not converge")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bench.board.notes import SYNTHETIC
 from bench.board.schema import Rows
@@ -11,6 +11,7 @@ from bench.cohort.manifest import reason_to_exclude
 from bench.cohort.rows import Row
 from bench.compute.progress import track
 from bench.compute.threads import threaded_map
+from bench.evaluation.ensemble import Combined
 from bench.exports import inputs, overlap
 from bench.exports.description import Description
 from bench.exports.prediction import Predictor
@@ -39,19 +40,19 @@ class Asked:
     leave_out_seen: bool = False
     other_patients: bool = False
     weight: str = "sample"
+    trust_code: bool = False
 
 
 class Outcome(NamedTuple):
-    columns: list[str]
     predictions: Rows
-    scores: Rows | None  # None where there were no labels to score
-    level: float  # of their intervals
     notes: list[str]
     failures: list[str]
+    scores: Rows | None = None  # of a labelled table in which no sample failed
+    level: float | None = None  # of their intervals
 
 
 def predict(folder: Path, paths: Sequence[Path], asked: Asked) -> Outcome:
-    export = Export.load(folder, asked.weights)
+    export = Export.load(folder, asked.weights, asked.trust_code)
     about = export.description
     if about.views and about.features_method != METHODS["features"]:
         raise BenchError(
@@ -62,45 +63,69 @@ def predict(folder: Path, paths: Sequence[Path], asked: Asked) -> Outcome:
     own_features = any(inputs.is_features(row.path or "") or row.problem for row in rows)
     folders = feature_folders(about, asked.features, own_features and not about.views)
     rows = _examined(rows, about, len(folders) < len(about.imported), asked.any_scale)
-    samples = LabelledSamples(rows, about) if labelled else None
-    rows = samples.rows if samples else rows
-    seen, notes = overlap.seen_in_training(rows, export, folders), []
-    if asked.other_patients:
-        matched = {row.patient for row, sign in seen.items() if sign == overlap.PATIENT}
-        seen = overlap.without_id_matches(seen, export)
-        taken = f"Taken on your word to be other people: {counted(len(matched), 'patient')}"
-        notes += [f"{taken} with an id from training."] * bool(matched)
-    if samples:
-        seen = overlap.with_relatives(seen, samples.components)
-        notes += _admit(samples, seen, asked.leave_out_seen)
-        rows = [row for row in rows if row not in seen]
-    elif seen:
+    outcome = (_validated if labelled else _predicted)(Predictor(export, folders), rows, asked)
+    unscored = ["The table has no `label` column, so nothing was scored."]
+    unscored *= asked.score and not labelled and inputs.is_table(paths[0])
+    caveats = [*unscored, *[SYNTHETIC] * about.training.synthetic, about.use]
+    return outcome._replace(notes=outcome.notes + caveats)
+
+
+def _predicted(predictor: Predictor, rows: list[Row], asked: Asked) -> Outcome:
+    seen, notes = _overlap(predictor, rows, asked)
+    if seen:
         notes.append(
             f"{len(seen):,} of {counted(len(rows), 'sample')} overlap with training "
             "(`in_training`), so their predictions flatter the model."
         )
-
-    failures = {row: row.problem for row in rows if row.problem}
-    predictions = Predictor(export, folders, failures).predict(rows)
-    columns = ["sample", *["patient"] * any(row.patient for row in rows), *["label"] * labelled]
-    columns += ["predicted", *(f"p_{name}" for name in about.classes)]
-    columns += ["in_training"] * (not labelled)
+    predictions, failures = predictor.predict(rows)
+    classes, named = predictor.export.description.classes, any(row.patient for row in rows)
     table = [
-        {"sample": row.sample, "patient": row.patient, "label": samples and samples.label(row)}
-        | {"predicted": about.classes[int(each.predicted)], "in_training": seen.get(row)}
-        | {f"p_{name}": float(p) for name, p in zip(about.classes, each.calibrated, strict=True)}
+        {"sample": row.sample}
+        | ({"patient": row.patient} if named else {})
+        | _cells(each, classes)
+        | {"in_training": seen.get(row)}
         for row, each in predictions.items()
     ]
-    scores = None
-    if samples:
-        scores, sampling = samples.scores(predictions, asked.weight)
-        lost = sum(row in failures for row in samples.scorable)
-        incomplete = f"These scores lack {counted(lost, 'sample')} that failed."
-        notes = [*[incomplete] * bool(lost and scores), *sampling, *notes, *_nested(about)]
-    notes += [*[SYNTHETIC] * about.training.synthetic, about.use]
-    table = [{column: row[column] for column in columns} for row in table]
-    faults = [_failure(row, failures[row]) for row in rows if row in failures]
-    return Outcome(columns, table, scores, about.statistics.level, notes, faults)
+    return Outcome(table, notes, _faults(failures))
+
+
+def _validated(predictor: Predictor, rows: list[Row], asked: Asked) -> Outcome:
+    """A score never rests on the samples that happened to work."""
+    about = predictor.export.description
+    samples = LabelledSamples(rows, about)
+    if problems := {row: row.problem for row in samples.rows if row.problem}:
+        raise BenchError.listing(_faults(problems))
+    seen, notes = _overlap(predictor, samples.rows, asked)
+    seen = overlap.with_relatives(seen, samples.components)
+    notes += _admit(samples, seen, asked.leave_out_seen)
+    predictions, failures = predictor.predict([row for row in samples.rows if row not in seen])
+    table = [
+        {"sample": row.sample, "patient": row.patient, "label": samples.label(row)}
+        | _cells(each, about.classes)
+        for row, each in predictions.items()
+    ]
+    if failures.keys() & set(samples.scorable):
+        why = "Nothing was scored, because samples failed. Put them right, or remove their rows."
+        return Outcome(table, [why], _faults(failures))
+    scores, sampling = samples.scores(predictions, asked.weight)
+    notes = [*sampling, *notes, *_nested(about)]
+    return Outcome(table, notes, _faults(failures), scores, about.statistics.level)
+
+
+def _overlap(predictor: Predictor, rows: list[Row], asked: Asked) -> tuple[overlap.Seen, list[str]]:
+    seen = overlap.seen_in_training(rows, predictor.export, predictor.folders)
+    matched = {row.patient for row, sign in seen.items() if sign == overlap.PATIENT}
+    if not (asked.other_patients and matched):
+        return seen, []
+    return overlap.without_id_matches(seen, predictor.export), [
+        f"Taken on your word to be other people: {counted(len(matched), 'patient')} with an id "
+        "from training."
+    ]
+
+
+def _cells(prediction: Combined, classes: list[str]) -> dict[str, Any]:
+    chances = zip(classes, prediction.calibrated.tolist(), strict=True)
+    return {"predicted": classes[int(prediction.predicted)]} | {f"p_{k}": p for k, p in chances}
 
 
 def _listed(paths: Sequence[Path], about: Description, asked: Asked) -> inputs.Inputs:
@@ -175,6 +200,8 @@ def _nested(about: Description) -> list[str]:
     return [sentence] * (each.value is not None)
 
 
-def _failure(row: Row, problem: str) -> str:
-    named = f' "{row.sample}"' if row.sample and row.sample not in row.where else ""
-    return f"{row.where}:{named} {problem.rstrip('.')}."
+def _faults(problems: dict[Row, str]) -> list[str]:
+    def named(row: Row) -> str:
+        return f' "{row.sample}"' if row.sample and row.sample != row.where else ""
+
+    return [f"{row.where}:{named(row)} {each.rstrip('.')}." for row, each in problems.items()]
