@@ -11,7 +11,7 @@ import polars as pl
 from bench.cohort.manifest import build_manifest, scored_samples
 from bench.cohort.recipes import recipe_rows
 from bench.compute.threads import threaded_map
-from bench.exports.marks import Marks
+from bench.exports.outlines import Outlines
 from bench.images.copies.signatures import signature_of
 from bench.images.reading import read_rgb
 from bench.images.sources import find_files
@@ -65,13 +65,17 @@ def _validation(folder: Path, name: str) -> str:
 
 def recognised_copies(per_kind: int = 100) -> Iterator[str]:
     """Altered training images that the outlines give away, and new ones that they accuse."""
-    kept, rest = ([EBHI / path for path in each["path"]] for each in four_fifths_and_the_rest(EBHI))
-    signed, new = (threaded_map(lambda f: signature_of(read_rgb(f)), each) for each in (kept, rest))
-    marks, random = Marks.of("", [], [], signed), np.random.default_rng(SEED)
+    kept, rest = four_fifths_and_the_rest(EBHI)
+    signed, new = (
+        threaded_map(lambda path: signature_of(read_rgb(EBHI / path)), each["path"])
+        for each in (kept, rest)
+    )
+    outlines = Outlines.of(zip(kept["patient"], signed, strict=True))
+    random = np.random.default_rng(SEED)
     yield "| Image | Taken for a training image |"
     yield "|---|---|"
     for kind, change in KINDS.items():
-        chosen = random.choice(len(kept), per_kind, replace=False)
-        copies = (signature_of(change(read_rgb(kept[at]), random)) for at in chosen)
-        yield f"| {kind} | {sum(map(marks.has_near_copy, copies))} of {per_kind} |"
-    yield f"| another patient's | {sum(map(marks.has_near_copy, new))} of {len(rest)} |"
+        chosen = kept["path"][random.choice(len(kept), per_kind, replace=False)]
+        copies = (signature_of(change(read_rgb(EBHI / path), random)) for path in chosen)
+        yield f"| {kind} | {sum(map(outlines.have_copy, copies))} of {per_kind} |"
+    yield f"| another patient's | {sum(map(outlines.have_copy, new))} of {len(rest)} |"

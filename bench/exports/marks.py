@@ -6,16 +6,12 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel
 
 from bench.cohort.relations import patient_key
-from bench.images.copies.confirmation import LEAST_KEYPOINTS
-from bench.images.copies.signatures import OUTLINE_WIDTH, Signature, outline
+from bench.exports.outlines import Outlines
 from bench.stats.arrays import Floats
 
-# On EBHI, recompressed, resized, blurred and recoloured copies lie within 25 of their originals,
-# and no two patients' images within 120.
-MOST_OUTLINE_GAP = 40
 # Fewer values than this could agree by chance at half precision.
 _LEAST_VALUES_TO_ROUND = 16
 
@@ -26,22 +22,17 @@ class Marks(BaseModel):
     salt: str
     patients: list[str]
     contents: list[str]  # of images' bytes and pixels, and of imported features
-    outlines: list[str]
+    outlines: Outlines
 
     @classmethod
     def of(
-        cls,
-        salt: str,
-        patients: Iterable[str],
-        contents: Iterable[str],
-        signatures: Iterable[Signature],
+        cls, salt: str, patients: Iterable[str], contents: Iterable[str], outlines: Outlines
     ) -> "Marks":
-        outlines = (outline(each.grey) for each in signatures if _has_texture(each))
         return cls(
             salt=salt,
             patients=sorted({_keyed(salt, patient_key(each)) for each in patients}),
             contents=sorted({_keyed(salt, each) for each in contents}),
-            outlines=sorted({each.tobytes().hex() for each in outlines}),
+            outlines=outlines,
         )
 
     def has_patient(self, patient: str) -> bool:
@@ -50,19 +41,6 @@ class Marks(BaseModel):
     def has_content(self, digests: Sequence[str | None]) -> bool:
         return any(_keyed(self.salt, each) in self._contents for each in digests if each)
 
-    def has_near_copy(self, signature: Signature) -> bool:
-        if not self.outlines or not _has_texture(signature):
-            return False
-        own, (outlines, squares) = outline(signature.grey).astype(np.float32), self._outlines
-        return bool((squares - 2 * (outlines @ own)).min() + own @ own < MOST_OUTLINE_GAP**2)
-
-    @field_validator("outlines")
-    @classmethod
-    def _whole(cls, outlines: list[str]) -> list[str]:
-        if any(len(bytes.fromhex(each)) != OUTLINE_WIDTH for each in outlines):
-            raise ValueError("an outline has another length")
-        return outlines
-
     @cached_property
     def _patients(self) -> set[str]:
         return set(self.patients)
@@ -70,12 +48,6 @@ class Marks(BaseModel):
     @cached_property
     def _contents(self) -> set[str]:
         return set(self.contents)
-
-    @cached_property
-    def _outlines(self) -> tuple[Floats, Floats]:
-        flat = np.frombuffer(bytes.fromhex("".join(self.outlines)), np.uint8)
-        outlines = flat.reshape(-1, OUTLINE_WIDTH).astype(np.float32)
-        return outlines, np.square(outlines).sum(1)
 
 
 def bag_digests(bag: Floats) -> list[str]:
@@ -87,11 +59,6 @@ def bag_digests(bag: Floats) -> list[str]:
         del forms[1]
     rows = (sorted(row.tobytes() for row in form) for form in forms)
     return [hashlib.sha256(b"".join(each)).hexdigest() for each in rows]
-
-
-def _has_texture(signature: Signature) -> bool:
-    """Blank fields all look alike."""
-    return len(signature.places) >= LEAST_KEYPOINTS
 
 
 def _keyed(salt: str, text: str) -> str:

@@ -15,13 +15,8 @@ from bench.images.sources import FIELD
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.text import counted, first_few
 
-IMAGE, NEAR_COPY, FEATURES, PATIENT, RELATED = (
-    "image",
-    "near copy",
-    "features",
-    "patient",
-    "related",
-)
+IMAGE, NEAR_COPY, FEATURES = "image", "near copy", "features"
+PATIENT, RELATED = "patient", "related"
 _REASONS = {
     IMAGE: "the image was in training",
     NEAR_COPY: "the image is a near copy of one in training",
@@ -46,10 +41,10 @@ def seen_in_training(rows: Sequence[Row], export: Export, folders: dict[str, Pat
     def sign_in_image(row: Row) -> str | None:
         if marks.has_content([row.sha256, row.pixels]):
             return IMAGE
-        if not (marks.outlines and row.kind == FIELD and row.pixels):
+        if not (marks.outlines.root and row.kind == FIELD and row.pixels):
             return None
         signature = signature_of(read_rgb(Path(str(row.path))))
-        return NEAR_COPY if marks.has_near_copy(signature) else None
+        return NEAR_COPY if marks.outlines.have_copy(signature) else None
 
     signs = track(threaded_map(sign_in_image, rows), len(rows), "Comparing images with training")
     return seen | {row: sign for row, sign in zip(rows, signs, strict=True) if sign}

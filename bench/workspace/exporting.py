@@ -22,6 +22,7 @@ from bench.exports.card import model_card
 from bench.exports.extractors import sum_of_random
 from bench.exports.folder import check_destination
 from bench.exports.marks import Marks, bag_digests
+from bench.exports.outlines import Outlines
 from bench.exports.storing import Export
 from bench.features.encoders import Encoder
 from bench.features.store import FeatureStore
@@ -199,9 +200,11 @@ class _Fitting:
             bags = store.bags(sorted(store.keys().keys() & set(rows["sample"])))
             contents += [each for bag in bags for each in bag_digests(bag)]
         salt = digest(["salt", audited.split_hash])[:32]  # so that an export can be reproduced
-        return Marks.of(salt, rows["patient"], contents, self._signatures(rows.filter(kind=FIELD)))
+        outlines = Outlines.of(self._signatures(rows.filter(kind=FIELD)))
+        return Marks.of(salt, rows["patient"], contents, outlines)
 
-    def _signatures(self, fields: pl.DataFrame) -> Iterator[Signature]:
+    def _signatures(self, fields: pl.DataFrame) -> Iterator[tuple[str, Signature]]:
+        """Each with its component."""
         root = self._workspace.image_root(self._params.cohort)
         files = {pixels: root / path for pixels, path in fields["pixels", "path"].rows()}
         with closing(SignatureCache(self._workspace.signatures(METHODS["copies"]))) as cache:
@@ -213,7 +216,8 @@ class _Fitting:
                     "exact copies alone."
                 )
             add_signatures(here, cache)
-            yield from (cache[key] for key in files if key in cache)
+            owned = fields["component", "pixels"].rows()
+            yield from ((component, cache[key]) for component, key in owned if key in cache)
 
 
 def _without_paths(candidate: dict[str, Any]) -> dict[str, Any]:
