@@ -69,6 +69,9 @@ def found_in(paths: Sequence[Path], about: Description, tiles: bool, mpp: float 
     """With `tiles`, each folder is one sample."""
     rows: list[Row] = []
     for given in dict.fromkeys(paths):
+        if not given.exists():
+            rows.append(Row(given.as_posix(), given.as_posix(), problem="is not there"))
+            continue
         found = list(_samples_in(given, about, tiles)) if given.is_dir() else [given]
         if not found:
             wanted = "images or slides" if about.views else "feature files"

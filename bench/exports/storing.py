@@ -71,7 +71,9 @@ def _member(record: MemberRecord, content: bytes, about: Description) -> Member:
     learner = Learner(candidate, len(about.classes), make_backbone)
     model = learner.restore(record.setting, safetensors.torch.load(content))
     # A model that cannot run should fail now, and not after hours of encoding.
-    model.output([np.zeros((2, sum(each.width for each in sets)), np.float32)])
+    tried = model.output([np.zeros((2, sum(each.width for each in sets)), np.float32)])
+    if tried.probabilities.shape[1] != len(about.classes):
+        raise ValueError("it has other classes")
     return Member(learner.head, model, record.temperature)
 
 

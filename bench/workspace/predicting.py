@@ -64,7 +64,7 @@ def predict(folder: Path, paths: Sequence[Path], asked: Asked) -> Outcome:
     folders = feature_folders(about, asked.features, own_features and not about.views)
     rows = _examined(rows, about, len(folders) < len(about.imported), asked.any_scale)
     outcome = (_validated if labelled else _predicted)(Predictor(export, folders), rows, asked)
-    unscored = ["The table has no `label` column, so nothing was scored."]
+    unscored = ["No labels were found (`--column label=HEADER`), so nothing was scored."]
     unscored *= asked.score and not labelled and inputs.is_table(paths[0])
     caveats = [*unscored, *[SYNTHETIC] * about.training.synthetic, about.use]
     return outcome._replace(notes=outcome.notes + caveats)
@@ -156,8 +156,8 @@ def _examined(rows: list[Row], about: Description, own: bool, any_scale: bool) -
             return row
         path, needed = Path(row.path or ""), own or bool(about.views)
         if not (row.path and path.exists()):
-            lack = f"is not there ({path})" if row.path != row.where else "is not there"
-            return replace(row, problem=lack if row.path else "has no path") if needed else row
+            lack = f"is not at {path}. Correct its path, or --root" if row.path else "has no path"
+            return replace(row, problem=lack) if needed else row
         if inputs.is_features(path.name):
             problem = "is a feature file, and this model needs images" if about.views else None
             return replace(row, problem=problem)

@@ -100,7 +100,8 @@ def test_hashes_stay_as_earlier_exports_hold_them():
     bag = np.arange(40.0).reshape(2, 20)
     assert bag_digests(bag[::-1]) == bag_digests(bag)
     marks = Marks.of("salt", ["Case 007"], bag_digests(bag), Outlines({}))
-    assert [each[:8] for each in (*marks.patients, *marks.contents)] == []
+    starts = [each[:8] for each in (*marks.patients, *marks.contents)]
+    assert starts == ['2c5445c4', '0cde33fb', '75c98b4a']
 
 
 def test_hostile_names_stay_text(trained, model, new):
