@@ -83,7 +83,10 @@ def _limits(about: Description, board: Board) -> Iterator[str]:
             "board, its estimate overstates; those of the selector and the ensemble cover the choice."
         )
     if facts["protocol"].get("splits"):
-        yield "It also trained on the published test samples, so it must not be scored on them."
+        yield (
+            "It also trained on the published test samples, so it must not be scored on them. Its "
+            "inner folds were drawn, whatever validation sets were published."
+        )
     if about.training.holdout != "site":
         yield "No site was held out, so expect less from another hospital, scanner or stain."
     yield "The probabilities are calibrated for the training cohort's mix of classes."

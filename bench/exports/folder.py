@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from bench.compute.files import write_bytes, write_json
+from bench.compute.files import write_bytes
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.text import first_few
 
@@ -48,7 +48,8 @@ def write_folder(folder: Path, files: dict[str, bytes], replace: bool) -> None:
         for name, content in files.items():
             write_bytes(new / name, content)
         hashes = {name: _sha256(content) for name, content in files.items()}
-        write_json(new / INDEX, {"kind": _KIND, "format": FORMAT, "files": hashes})
+        index = {"kind": _KIND, "format": FORMAT, "files": hashes}
+        write_bytes(new / INDEX, f"{json.dumps(index, indent=2)}\n".encode())
         check_destination(folder, replace)  # the fit may have taken hours
         if target.exists():
             target.rename(earlier)

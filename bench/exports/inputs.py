@@ -54,6 +54,11 @@ def listed_in(
     found = None if columns else find_table(table, lambda keys: bool(keys & ids))
     cells = (found or open_table(table, columns or {"path": "path"}, OPTION_ADVICE)).named(titles)
     if labelled := score and any("label" in each for each in cells.values()):
+        if not any("patient" in each for each in cells.values()):
+            advice = OPTION_ADVICE.format(name="patient")
+            raise SettingsError(
+                f'{table}: scores need a "patient" column.{advice} --no-score only predicts.'
+            )
         rows = table_rows(table, about.cohort(columns))
     else:
         rows = [_unlabelled(f"{table.name}, row {at}", each) for at, each in cells.items()]

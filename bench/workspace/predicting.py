@@ -21,7 +21,7 @@ from bench.exports.supplies import feature_folders
 from bench.exports.validation import LabelledSamples
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.text import counted, first_few
-from bench.workspace.hashing import read_input
+from bench.workspace.hashing import hash_image
 from bench.workspace.methods import METHODS
 
 
@@ -163,7 +163,7 @@ def _examined(rows: list[Row], about: Description, own: bool, any_scale: bool) -
             return replace(row, problem=problem)
         if own:
             return replace(row, problem="is no feature file, and this model needs its features")
-        hashed = read_input(path, True, cohort.slides is False)
+        hashed = hash_image(path, cohort.slides is False)
         # Where only features are needed, an image can still show that a sample was in training.
         return row if hashed.problem and not needed else replace(row, **hashed._asdict())
 

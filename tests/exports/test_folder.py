@@ -115,7 +115,7 @@ def test_an_interrupted_write_keeps_the_earlier_export(copy, monkeypatch):
         raise KeyboardInterrupt
 
     before = contents(copy.parent)
-    monkeypatch.setattr(folders, "write_json", interrupt)
+    monkeypatch.setattr(folders, "check_destination", interrupt)
     with pytest.raises(KeyboardInterrupt):
         folders.write_folder(copy, {"model.json": b"{}"}, replace=True)
     assert contents(copy.parent) == before

@@ -129,8 +129,10 @@ def test_hostile_names_stay_text(trained, model, new):
         (["secret-whole", "--leave-out-seen"], 2, "go with a table"),
         ([*TABLE, "--column", "patient=case"], 2, 'no column "case"'),
         ([*TABLE, "--column", "label=site"], 1, 'row 2: label "site0"'),
+        (["nobody.csv"], 2, 'need a "patient" column'),
         (["absent"], 1, "is not there"),
     ],
 )
 def test_wrong_use_is_explained(model, new, given, status, part):
+    (new / "nobody.csv").write_text("sample,label\na,b")
     assert part in refusal(new, "predict", model, *given, status=status)
