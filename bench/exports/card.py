@@ -80,7 +80,8 @@ def _limits(about: Description, board: Board) -> Iterator[str]:
     if about.name not in PROCEDURES and candidates > 1:
         yield (
             f"This is one of {candidates:,} candidates. If it was picked for its place on the "
-            "board, its estimate overstates; those of the selector and the ensemble cover the choice."
+            "board, its estimate overstates; those of the selector and the ensemble cover the "
+            "choice."
         )
     if facts["protocol"].get("splits"):
         yield (

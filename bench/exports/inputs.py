@@ -137,6 +137,4 @@ def _rows_of_parquet(path: Path) -> list[Row]:
         ids, problem = FeatureTable(path).ids, "has no rows"
     except BenchError as error:
         ids, problem = [], str(error)
-    return [Row(name, each, name) for each in ids] or [
-        Row(name, name, problem=problem)
-    ]
+    return [Row(name, each, name) for each in ids] or [Row(name, name, problem=problem)]

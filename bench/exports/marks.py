@@ -52,11 +52,11 @@ class Marks(BaseModel):
 
 def bag_digests(bag: Floats) -> list[str]:
     """One is the same in any file format, float type and order of tiles."""
+    single = bag.astype(np.float32)
     with np.errstate(over="ignore"):
-        forms = [bag.astype(np.float32), bag.astype(np.float32).astype(np.float16)]
-    half = np.abs(forms[1])
-    if np.count_nonzero(half > 1e-4) < _LEAST_VALUES_TO_ROUND or not np.isfinite(half).all():
-        del forms[1]
+        half = single.astype(np.float16)
+    telling = np.count_nonzero(np.abs(half) > 1e-4) >= _LEAST_VALUES_TO_ROUND
+    forms: list[Floats] = [single, half] if telling and np.isfinite(half).all() else [single]
     rows = (sorted(row.tobytes() for row in form) for form in forms)
     return [hashlib.sha256(b"".join(each)).hexdigest() for each in rows]
 

@@ -79,7 +79,7 @@ def chances(predictions):
 
 
 def assert_saved_equals_fitted(folder, name, target, options=lambda about: (), tolerance=1e-9):
-    """`bench predict` on the cohort's own files, against the fitted model on the stored features."""
+    """`bench predict` on the cohort's own files, against the fitted model on stored features."""
     workspace = Workspace(folder)
     fitted, registry = exporting.export(workspace, name, target), Registry.load(workspace)
     about = fitted.description

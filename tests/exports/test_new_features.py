@@ -92,7 +92,9 @@ def test_training_features_under_new_ids_give_their_patient_away(trained, model,
 
     edit(new / "labels.csv", {"=newcase-002": "oldcase-005"})
     assert "cannot hold" in refusal(new, "predict", model, *TABLE, "--other-patients", status=2)
-    assert "none is left" in refusal(trained, "predict", model, *TABLE, "--leave-out-seen", status=1)
+    assert "none is left" in refusal(
+        trained, "predict", model, *TABLE, "--leave-out-seen", status=1
+    )
 
 
 def test_hashes_stay_as_earlier_exports_hold_them():
@@ -101,7 +103,7 @@ def test_hashes_stay_as_earlier_exports_hold_them():
     assert bag_digests(bag[::-1]) == bag_digests(bag)
     marks = Marks.of("salt", ["Case 007"], bag_digests(bag), Outlines({}))
     starts = [each[:8] for each in (*marks.patients, *marks.contents)]
-    assert starts == ['2c5445c4', '0cde33fb', '75c98b4a']
+    assert starts == ["2c5445c4", "0cde33fb", "75c98b4a"]
 
 
 def test_hostile_names_stay_text(trained, model, new):
