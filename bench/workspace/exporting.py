@@ -12,7 +12,7 @@ import polars as pl
 from bench.board.reading import Board
 from bench.cohort.relations import relation_keys
 from bench.compute.files import digest, read_json
-from bench.compute.progress import say, track
+from bench.compute.progress import say
 from bench.evaluation.candidate import evaluate_candidate
 from bench.evaluation.final_model import Finalist, ensembled, selected
 from bench.evaluation.saved_fits import SavedFits
@@ -80,7 +80,7 @@ class _Fitting:
         slugs = (
             list(registry.candidates) if self._name in PROCEDURES else [registry.find(self._name)]
         )
-        finalists = [self._finalist(slug) for slug in track(slugs, len(slugs), "Fitting")]
+        finalists = [self._finalist(slug) for slug in slugs]
         places, model = (
             ensembled(finalists, not cohort.nominal)
             if self._name == ENSEMBLE
@@ -124,6 +124,8 @@ class _Fitting:
 
     def _finalist(self, slug: str) -> Finalist:
         job, manifest = self._standings.runs[slug], self._audited.manifest
+        each = self._standings.registry.candidates[slug]
+        say(f"{each.name}: fitting on the whole cohort")
         partial = manifest.filter(status="partial")["sample", "allowed"].rows()
         inputs = digest([job.input_hashes(self._audited.split_hash), partial])
         saved = SavedFits(_saved_fits(self._workspace), inputs)
@@ -131,7 +133,6 @@ class _Fitting:
         evaluation = evaluate_candidate(
             job.learner, job.bags, manifest, self._splits, metric, seed, saved
         )
-        each = self._standings.registry.candidates[slug]
         complexity = Complexity(**job.results.record["complexity"])
         return Finalist(each.submitted_as, each.version, complexity, job.learner.head, evaluation)
 
