@@ -14,6 +14,8 @@ BENCHMARKS = {
     "sweep-errors": "benchmarks.sweep_error_rates:error_rates",
     "permutations": "benchmarks.permutations:speed",
     "score": "benchmarks.score:score",
+    "export": "benchmarks.export:held_out_patients",
+    "export-copies": "benchmarks.export:recognised_copies",
     "copies": "benchmarks.copies:scale",
     "copy-recall": "benchmarks.copies:recall",
     "null-p-values": "benchmarks.permutations:uniformity",

@@ -10,6 +10,7 @@ import typer
 from bench.cli.analyses import compare, explain, robustness
 from bench.cli.anova import anova
 from bench.cli.candidates import candidates, encoders, submit, withdraw
+from bench.cli.export import export, predict
 from bench.cli.init import init
 from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
@@ -32,6 +33,7 @@ for command in (
     *(leaderboard, show, compare, robustness, explain),
     *(audit, verify, query),
     *(sweep, anova, score),
+    *(export, predict),
 ):
     app.command()(command)
 app.command(hidden=True)(stage)

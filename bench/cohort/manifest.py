@@ -119,7 +119,7 @@ def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any],
     if canonical is None:
         faults.append(f'canonical "{row.canonical}" is neither true nor false. Correct it.')
     if fold(row.mpp or "-") not in NOT_GIVEN:
-        record["mpp"] = _positive_number(str(row.mpp))
+        record["mpp"] = positive_number(str(row.mpp))
         if record["mpp"] is None:
             faults.append(f'mpp "{row.mpp}" is not a positive number. Correct or empty it.')
     if row.label:
@@ -140,7 +140,7 @@ def _read_row(row: Row, cohort: Cohort, labels: Labels) -> tuple[dict[str, Any],
     return record | {"status": "hard"}, faults
 
 
-def _positive_number(text: str) -> float | None:
+def positive_number(text: str) -> float | None:
     try:
         number = float(text.replace(",", "."))
     except ValueError:

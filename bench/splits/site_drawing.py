@@ -35,11 +35,11 @@ def draw_site_splits(manifest: pl.DataFrame, classes: list[str], protocol: Proto
     roles = np.full((count, count), TEST)
     for fold in range(count):
         rest = np.arange(count) != fold
-        roles[fold, rest] = _deal(counts[rest], inner, random)
+        roles[fold, rest] = deal_sites(counts[rest], inner, random)
     return Splits(roles[None][:, :, groups])
 
 
-def _deal(counts: Floats, folds: int, random: np.random.Generator) -> Integers:
+def deal_sites(counts: Floats, folds: int, random: np.random.Generator) -> Integers:
     """The best of several random deals, each improved by moving one group at a time."""
     amounts = np.column_stack([counts, counts.sum(1)])
     totals, one_hot = amounts.sum(0), np.eye(folds)

@@ -20,6 +20,10 @@ class Hashed(NamedTuple):
     kind: str | None = None
 
 
+def hash_image(file: Path, no_slides: bool) -> Hashed:
+    return _read(file, True, no_slides)
+
+
 class Hasher:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
