@@ -18,6 +18,8 @@ BENCHMARKS = {
     "kills": "benchmarks.kills:kills",
     "full-disk": "benchmarks.full_disk:full_disk",
     "install": "benchmarks.install:install",
+    "export": "benchmarks.export:held_out_patients",
+    "export-copies": "benchmarks.export:recognised_copies",
     "copies": "benchmarks.copies:scale",
     "copy-recall": "benchmarks.copies:recall",
     "null-p-values": "benchmarks.permutations:uniformity",

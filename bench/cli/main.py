@@ -11,6 +11,7 @@ from bench.cli.anova import anova
 from bench.cli.candidates import candidates, encoders, submit, withdraw
 from bench.cli.doctor import doctor
 from bench.cli.endings import clean_ending
+from bench.cli.export import export, predict
 from bench.cli.init import init
 from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
@@ -33,6 +34,8 @@ for command in (
     *(leaderboard, show, compare, robustness, explain),
     *(audit, verify, query),
     *(sweep, anova, score, doctor),
+    *(sweep, anova, score),
+    *(export, predict),
 ):
     app.command()(command)
 app.command()(repro)
