@@ -2,6 +2,42 @@
 vars:
   - leaderboard/registry.json:stages
 
+plots:
+  - board:
+      title: The main metric of each row
+      template: bar_horizontal_sorted
+      x: value
+      y:
+        leaderboard/plots/board.json: name
+  - confusion:
+      title: The selector, pooled over repeats
+      template: confusion
+      x: predicted
+      y:
+        leaderboard/plots/confusion.json: label
+  - roc:
+      title: ROC, averaged over classes and repeats
+      template: simple
+      x: rate
+      x_label: 1 - specificity
+      y:
+        leaderboard/plots/curves.json: [selector_sensitivity, ensemble_sensitivity]
+      y_label: sensitivity
+  - precision-recall:
+      title: Precision and recall, averaged over classes and repeats
+      template: simple
+      x: rate
+      x_label: recall
+      y:
+        leaderboard/plots/curves.json: [selector_precision, ensemble_precision]
+      y_label: precision
+  - reliability:
+      title: The selector's raw probabilities
+      template: scatter
+      x: confidence
+      y:
+        leaderboard/plots/reliability.json: accuracy
+
 stages:
   inventory:
     desc: Hashes the inputs, and notes the settings and method version of every stage.
@@ -75,6 +111,11 @@ stages:
       - leaderboard/board.duckdb:
           persist: true
       - leaderboard/procedures:
+          persist: true
+      - leaderboard/plots:
+          persist: true
+      - leaderboard/README.md:
+          cache: false
           persist: true
     metrics:
       - leaderboard/metrics.json:

@@ -1,19 +1,17 @@
 """`bench leaderboard`."""
 
 from collections.abc import Collection
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from bench.board import notes
-from bench.cli.estimates import Weight, WeightOption, with_intervals
+from bench.cli.estimates import Weight, WeightOption
 from bench.cli.opening import open_workspace, staleness
 from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
+from bench.report import layouts
 from bench.spec.procedures import SELECTOR
 from bench.workspace.layout import Workspace
-
-COLUMNS = ["name", "kind", "value", "low", "high", "rank", "rank_low", "rank_high"]
-COLUMNS += ["tied_with_best", "selected", "reason", "flags"]
 
 
 def leaderboard(
@@ -43,38 +41,13 @@ def print_board(
     print_paragraph([*staleness(workspace, board), notes.heading(board.facts, weight), ""], format)
     footnotes = []
     if format.for_people:
-        marks = {row["name"]: _marks(row) for row in rows}
-        shown = [
-            {
-                "rank": row["rank"],
-                "range": _rank_range(row),
-                "name": row["name"] + " *" * bool(marks[row["name"]]),
-                metric: row["value"],
-                "low": row["low"],
-                "high": row["high"],
-                "selected": row["selected"],
-            }
-            for row in rows
-        ]
-        print_rows(with_intervals(shown, board.facts), format)
-        footnotes = [f"* {name}: {'; '.join(found)}." for name, found in marks.items() if found]
+        print_rows(layouts.board_table(rows, metric, board.facts), format)
+        footnotes = layouts.footnotes(rows)
     else:
-        print_rows(rows, format, COLUMNS)
+        print_rows(rows, format, layouts.BOARD_COLUMNS)
     if not rows:
-        footnotes = ["There are no candidates yet. Add one with `bench submit FILE`."]
-    entries, gap = board.table("entries"), notes.selection_gap(everyone, metric)
-    caveats = [*notes.about_ranks(board.facts, entries), *notes.caveats(board.facts, entries)]
-    if everyone and board.facts["protocol"]["holdout"] == "site":
-        gap += notes.site_gap(board.section(SELECTOR, "gaps"))
-    print_paragraph(["", *gap, *footnotes, *caveats], format)
-
-
-def _rank_range(row: dict[str, Any]) -> str:
-    if row["rank"] is None:
-        return ""
-    ends = dict.fromkeys((row["rank_low"], row["rank_high"]))
-    return "-".join(map(str, ends)) + " =" * row["tied_with_best"]
-
-
-def _marks(row: dict[str, Any]) -> list[str]:
-    return row["flags"] + [f"undefined, since {row['reason']}"] * bool(row["reason"])
+        footnotes = [layouts.NO_CANDIDATES]
+    gaps = board.section(SELECTOR, "gaps") if everyone else []
+    findings = layouts.findings(everyone, metric, board.facts, gaps)
+    cautions = layouts.cautions(board.facts, board.table("entries"))
+    print_paragraph(["", *findings, *footnotes, *cautions], format)

@@ -14,6 +14,7 @@ from bench.board.schema import Rows
 from bench.compute.markdown_text import markdown_text
 from bench.compute.progress import printable
 from bench.compute.spreadsheets import csv_text
+from bench.report.cells import holds_numbers, markdown_table, show
 
 
 class Format(StrEnum):
@@ -38,9 +39,7 @@ def print_rows(rows: Rows, format: Format, columns: Sequence[str] = ()) -> None:
     elif format == Format.csv:
         sys.stdout.write(csv_text(plain, columns))
     elif format == Format.markdown:
-        header = [map(markdown_text, columns), ["---"] * len(columns)]
-        for line in (*header, *((markdown_text(show(v)) for v in row.values()) for row in plain)):
-            print(f"| {' | '.join(line)} |")
+        print("\n".join(markdown_table(plain, columns)))
     elif columns:
         _print_table(plain, columns)
 
@@ -60,14 +59,6 @@ def print_paragraph(lines: Sequence[str], format: Format) -> None:
             print(line, file=sys.stderr)
 
 
-def show(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}" if value == 0 or abs(value) >= 0.0005 else f"{value:.1e}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(show, value))}]"
-    return "" if value is None else printable(str(value))
-
-
 def _print_table(rows: Rows, columns: Sequence[str]) -> None:
     from rich import box
     from rich.console import Console
@@ -76,7 +67,7 @@ def _print_table(rows: Rows, columns: Sequence[str]) -> None:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column in columns:
-        numbers = any(type(row[column]) in (int, float) for row in rows)
+        numbers = holds_numbers(rows, column)
         table.add_column(
             Text(show(column)), justify="right" if numbers else "left", overflow="fold"
         )

@@ -7,9 +7,10 @@ from typer import Option
 
 from bench.board import notes
 from bench.board.schema import Rows
-from bench.cli.estimates import Weight, WeightOption, with_intervals
+from bench.cli.estimates import Weight, WeightOption
 from bench.cli.opening import open_workspace, staleness
 from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
+from bench.report.layouts import TITLES, WEIGHTED, laid_out, main_spread, site_tables
 from bench.spec.errors import SettingsError
 
 
@@ -26,21 +27,6 @@ class Section(StrEnum):
     provenance = "provenance"
 
 
-TITLES = {
-    Section.metrics: "Metrics, averaged over repeats",
-    Section.classes: "Classes",
-    Section.confusion: "Confusion matrix, pooled over repeats: a row for each label",
-    Section.calibration: "Calibration. perfect_ece is what a calibrated model shows at this size",
-    Section.folds: "Folds",
-    Section.sites: "Sites",
-    Section.gaps: "Gaps: the best score minus the worst",
-    Section.spread: "Spread of the scores that are defined",
-    Section.choices: "How often each choice was made",
-    Section.provenance: "Provenance",
-}
-WEIGHTED = (Section.metrics, Section.classes, Section.calibration)
-
-
 def show(
     name: str,
     section: Annotated[
@@ -52,7 +38,7 @@ def show(
     """Show one row of the board in full."""
     from bench.board.reading import Board
 
-    sections = list(WEIGHTED if weight == Weight.patient else Section)
+    sections = [each for each in Section if weight == Weight.sample or each in WEIGHTED]
     if section and section not in sections:
         raise SettingsError(f"--weight patient applies to {', '.join(WEIGHTED)}, not {section}.")
     workspace = open_workspace()
@@ -79,42 +65,17 @@ def show(
     for each in sections:
         rows, title = rows_of(each), TITLES[each]
         if each == Section.spread and not section:
-            rows = [
-                row for row in rows if row["metric"] in (board.facts["main_metric"], "macro_f1")
-            ]
+            rows = main_spread(rows, board.facts)
         print_paragraph(["", title], format)
         if each == Section.sites:
             _print_sites(rows, board.facts, format)
         else:
-            print_rows(_laid_out(each, rows, board.facts), format)
+            print_rows(laid_out(each, rows, board.facts), format)
     print_paragraph(["", *notes.caveats(board.facts, [])], format)
 
 
 def _print_sites(rows: Rows, facts: dict[str, Any], format: Format) -> None:
-    for metric in dict.fromkeys(row["metric"] for row in rows):
-        shown = [
-            {"site": row["site"] or "(none)", "patients": row["patients"]}
-            | {"samples": row["samples"], metric: row["value"]}
-            | {"low": row["low"], "high": row["high"]}
-            | {"in gap": "yes" * row["in_gap"], "reason": row["reason"]}
-            for row in rows
-            if row["metric"] == metric
-        ]
-        print_rows(with_intervals(shown, facts), format)
+    for shown in site_tables(rows, facts).values():
+        print_rows(shown, format)
         print_paragraph([""], format)
     print_paragraph(notes.about_sites(facts), format)
-
-
-def _laid_out(section: Section, rows: Rows, facts: dict[str, Any]) -> Rows:
-    if section == Section.confusion:
-        counts = {(row["label"], row["predicted"]): row["count"] for row in rows}
-        classes = facts["classes"]
-        return [{"": label} | {k: counts[label, k] for k in classes} for label in classes]
-    if section == Section.folds:
-        by_site = facts["protocol"]["holdout"] == "site"
-        unused = ("repeat", "samples") if by_site else ("sites", "patients")
-        rows = [{k: v for k, v in row.items() if k not in unused} for row in rows]
-    if section == Section.choices:  # a candidate's are settings, which have no weight
-        rows = [{k: v for k, v in row.items() if v is not None} for row in rows]
-    short = {"inner_score": "inner", "test_score": "test"}
-    return with_intervals([{short.get(k, k): v for k, v in row.items()} for row in rows], facts)

@@ -2,6 +2,11 @@
 
 import re
 
+_INLINE = re.compile(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)")
+# What would make a heading, a list or a rule of a line that starts with a name.
+_BLOCK = re.compile(r"^ *(?:\d+(?=[.)](?: |$))|(?=[#+=-]+(?: |$)))")
+
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&~$]|(?<!\w)_|_(?!\w)", r"\\\g<0>", text).replace("\n", " ")
+    escaped = _INLINE.sub(r"\\\g<0>", text).replace("\n", " ")
+    return _BLOCK.sub(r"\g<0>\\", escaped, count=1)

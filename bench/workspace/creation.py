@@ -34,7 +34,7 @@ def create(
     workspace = Workspace(folder.resolve())
     if folder.is_file():
         raise SettingsError(f"{folder} is a file. Name a folder, and give a table with --table.")
-    for file in (workspace.params_file, workspace.pipeline, workspace.registry):
+    for file in (workspace.params_file, workspace.pipeline, workspace.registry, workspace.readme):
         if file.exists():
             raise SettingsError(
                 f"{file} already exists. Choose another folder, or edit its params."
@@ -96,6 +96,7 @@ def _listed_rows(workspace: Workspace, cohort: Cohort) -> list[Row]:
 def _ignore_outputs(workspace: Workspace, cohort: Cohort) -> None:
     outputs = [workspace.store, workspace.predictions, workspace.selections.parent, workspace.board]
     outputs += [workspace.robustness, workspace.explanations, workspace.sweeps, workspace.controls]
+    outputs += [workspace.plots, workspace.report]
     if cohort.synthetic:
         outputs.append(workspace.image_root(cohort))
     with (workspace.root / ".gitignore").open("a") as ignored:

@@ -9,6 +9,8 @@ from bench.spec.errors import SettingsError
 if TYPE_CHECKING:
     from bench.spec.params import Cohort, Params
 
+_PLOTS = ("board", "confusion", "curves", "reliability")
+
 
 class Workspace:
     def __init__(self, root: Path) -> None:
@@ -38,6 +40,10 @@ class Workspace:
         self.selections = self.leaderboard / "procedures" / "selections.parquet"
         self.board = self.leaderboard / "board.duckdb"
         self.metrics = self.leaderboard / "metrics.json"
+        self.readme = self.leaderboard / "README.md"
+        self.plots = self.leaderboard / "plots"
+        self.plot_files = {name: self.plots / f"{name}.json" for name in _PLOTS}
+        self.report = self.leaderboard / "report"
         self.weights = self.leaderboard / "weights.json"
         self.robustness = self.leaderboard / "robustness"
         self.sweeps = self.leaderboard / "sweeps"

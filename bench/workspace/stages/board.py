@@ -7,10 +7,13 @@ import polars as pl
 
 from bench.board.building import build_tables, headline_metrics, write_board
 from bench.board.entrants import Entrant
+from bench.board.reading import Board
 from bench.cohort.relations import relation_keys
-from bench.compute.files import read_json, write_json
+from bench.compute.files import read_json, write_bytes, write_json
 from bench.evaluation.results import write_traced
 from bench.features.contamination import trained_on
+from bench.report.public_board import PublicBoard
+from bench.report.summary import plot_data, readme
 from bench.spec.params import Cohort, Params
 from bench.splits.sites import site_names
 from bench.workspace.feature_checks import sources_of
@@ -37,7 +40,19 @@ def run(workspace: Workspace) -> None:
         write_traced(file, table, procedures[0].provenance)
     write_json(workspace.metrics, headline_metrics(tables, facts))
     write_board(workspace.board, tables, facts)
+    for file, text in summaries(workspace, Board(workspace.board), standings, procedures).items():
+        write_bytes(file, text.encode())
     accept_killed(workspace)
+
+
+def summaries(
+    workspace: Workspace, board: Board, standings: Standings, procedures: list[Entrant]
+) -> dict[Path, str]:
+    """The README and the data of `dvc plots`."""
+    public = PublicBoard(board, standings.params.cohort)
+    plots = plot_data(public, {each.name: each.predictions for each in procedures})
+    files = {file: plots[name] for name, file in workspace.plot_files.items()}
+    return files | {workspace.readme: readme(public)}
 
 
 def procedure_tables(workspace: Workspace, procedures: list[Entrant]) -> dict[Path, pl.DataFrame]:
