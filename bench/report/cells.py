@@ -44,5 +44,5 @@ def holds_numbers(rows: Rows, column: str) -> bool:
 
 def markdown_table(rows: Rows, columns: Sequence[str]) -> list[str]:
     header = [map(markdown_text, columns), ["---"] * len(columns)]
-    body = ((markdown_text(show(row[column])) for column in columns) for row in rows)
+    body = [[markdown_text(show(row[column])) for column in columns] for row in rows]
     return [f"| {' | '.join(line)} |" for line in (*header, *body)]

@@ -14,7 +14,7 @@ GRID = np.linspace(0, 1, 201)
 
 
 class ClassCurves(NamedTuple):
-    """Each `[classes, GRID]`: one class against the rest, averaged over repeats as the areas are."""
+    """Each `[classes, GRID]`: one class against the rest, averaged over repeats."""
 
     sensitivity: Floats  # at each false positive rate
     precision: Floats  # at each recall

@@ -81,12 +81,12 @@ def _check_folder(workspace: Workspace, folder: Path, facts: dict[str, Any]) -> 
         raise SettingsError(f"{folder} belongs to the pipeline. Choose another folder with -o.")
     location = facts["sources"]["location"]
     images = workspace.locate(location["root"]).resolve() if location["recipe"] else None
-    if images and place.is_relative_to(images):
-        if not (place.is_relative_to(root) and root.is_relative_to(images)):
-            raise SettingsError(
-                f"{folder} is among the images, so its files would be listed with the cohort's. "
-                "Choose another folder with -o."
-            )
+    skipped = images and place.is_relative_to(root) and root.is_relative_to(images)
+    if images and place.is_relative_to(images) and not skipped:
+        raise SettingsError(
+            f"{folder} is among the images, so its files would be listed with the cohort's. "
+            "Choose another folder with -o."
+        )
 
 
 def _gallery(workspace: Workspace, study: Study) -> Rows:
