@@ -1,5 +1,6 @@
 """The cohort's way from what was found to what is scored."""
 
+import re
 from typing import NamedTuple
 
 import polars as pl
@@ -30,14 +31,8 @@ def cohort_flow(manifest: pl.DataFrame, tested: pl.DataFrame) -> list[Step]:
         ("scored", tested, untested * (len(tested) < len(hard))),
     ]
     flow = [Step(state, len(rows), _patients(rows), left) for state, rows, left in steps]
-    # Where nothing leaves, the later name stands for both.
-    shown = [flow[0]]
-    for step in flow[1:]:
-        if step.left_before or len(shown) == 1:
-            shown.append(step)
-        else:
-            shown[-1] = shown[-1]._replace(state=step.state)
-    return [s for s in shown if s.left_before or s.state in ("found", "scored")]
+    later = [step for step in flow if step.left_before] or flow[-1:]
+    return [flow[0], *later[:-1], later[-1]._replace(state="scored")]
 
 
 def flow_rows(flow: list[Step]) -> Rows:
@@ -92,7 +87,9 @@ def _box(
 
 
 def _reasons(rows: pl.DataFrame) -> list[tuple[str, int]]:
-    return sorted(rows["reason"].value_counts().rows(), key=lambda pair: (-pair[1], pair[0]))
+    """The commonest first, without the advice on settings that a reason may end with."""
+    counts = sorted(rows["reason"].value_counts().rows(), key=lambda pair: (-pair[1], pair[0]))
+    return [(re.sub(r" \(cohort\.[\w ]+\)$", "", reason), count) for reason, count in counts]
 
 
 def _patients(rows: pl.DataFrame) -> int:

@@ -71,7 +71,7 @@ def _splits(facts: Facts) -> Iterator[str]:
     elif protocol["holdout"] == "site":
         yield (
             f"Whole sites were held out, once, in {outer} outer folds, and the training sites were "
-            f"divided into at most {inner} inner folds; the predictions of all sites were pooled."
+            f"divided into {inner} inner folds; the predictions of all sites were pooled."
         )
     else:
         yield (
@@ -98,6 +98,8 @@ def _candidates(records: list[Facts], statuses: list[str], facts: Facts) -> Iter
         f"Models were fitted {solvers}, and in each outer fold a candidate's settings were chosen "
         f"by inner {metric_name(facts['main_metric'])} and refitted on the whole training set."
     )
+    if balanced := sum(each["solver"].get("class_weights") == "balanced" for each in candidates):
+        yield f"The loss of {counted(balanced, 'candidate')} gave each class the same weight."
     if partial := sum(each["labels"] == "partial" for each in candidates):
         yield (
             f"For {counted(partial, 'candidate')}, samples whose label allows several classes "

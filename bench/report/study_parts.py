@@ -88,5 +88,5 @@ def _detail(check: Check) -> str:
     if check.status == "pass" and check.detail.startswith(_NOTHING):
         return "Does not apply: there is nothing of this kind to check."
     if detail := public_detail(check.check, check.detail):
-        return f"{sentence_case(detail) if detail[1] != ' ' else detail}."
+        return f"{detail if detail.startswith('p = ') else sentence_case(detail)}."
     return check_meaning(check.check)
