@@ -29,7 +29,7 @@ _DARKEST = np.array(to_rgb("#08457E"))
 
 def confusion(cells: Rows, classes: list[str]) -> Drawing:
     counts = np.array([cell["count"] for cell in cells]).reshape(len(classes), -1)
-    names = [wrapped(name, 96) for name in classes]
+    names = [wrapped(name, 106) for name in classes]
     longest, most_lines = max(text_width(n) for each in names for n in each), max(map(len, names))
     left, widest = 26 + longest, text_width(f"{counts.max():,}")
     side = max((NARROW - left - 4) / len(classes), widest + 8, most_lines * LINE_HEIGHT + 2)
@@ -108,7 +108,7 @@ def choices(rows: Rows, folds: int, weighted: bool) -> Drawing:
         drawing.paragraph(row["choice"], colour=INK)
         told = f"{row['folds']} of {counted(folds, 'fold')}"
         told = f"{row['share']:.0%}, in {told}" if weighted else told
-        full, y = NARROW - 150, drawing.height
+        full, y = NARROW - 170, drawing.height
         drawing.box((4, y), (full, 9), RULE)
         drawing.box((4, y), (full * row["share"], 9), BLUE)
         drawing.lines((full + 12, y + 4.5), [told], colour=GREY)

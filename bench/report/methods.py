@@ -162,7 +162,7 @@ def _statistics(facts: Facts, weight: str) -> Iterator[str]:
 def _limits(facts: Facts) -> Iterator[str]:
     if purged := facts["purged"]:
         was = "was" if purged == 1 else "were"
-        yield f"A further {counted(purged, 'candidate')} {was} purged, so not ranked or chosen."
+        yield f"Besides, {counted(purged, 'candidate')} {was} purged, so not ranked or chosen."
     if facts["sweeps"]:
         yield f"These patients were also used in {counted(facts['sweeps'], 'factorial sweep')}."
     if facts["contaminated"]:

@@ -79,7 +79,7 @@ def sweep_part(slug: str, report: dict[str, Any]) -> Part:
         groups.setdefault(row["factor"], []).append(level)
     if groups:
         label = f"{report['response']}: {kind} and {level_of(facts)} interval"
-        caption = "Levels share their patients, so compare them by the test, not by overlap."
+        caption = "Levels share their folds, so compare them by the test, not by their overlap."
         part.figures.append(Figure("means", "Means", caption, forest(groups, label)))
     return part
 

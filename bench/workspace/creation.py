@@ -96,7 +96,7 @@ def _listed_rows(workspace: Workspace, cohort: Cohort) -> list[Row]:
 def _ignore_outputs(workspace: Workspace, cohort: Cohort) -> None:
     outputs = [workspace.store, workspace.predictions, workspace.selections.parent, workspace.board]
     outputs += [workspace.robustness, workspace.explanations, workspace.sweeps, workspace.controls]
-    outputs += [workspace.plots, workspace.report]
+    outputs += [workspace.plots, workspace.report, workspace.root / "dvc_plots"]
     if cohort.synthetic:
         outputs.append(workspace.image_root(cohort))
     with (workspace.root / ".gitignore").open("a") as ignored:
