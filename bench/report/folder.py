@@ -2,9 +2,10 @@
 
 import contextlib
 import hashlib
+import json
 from pathlib import Path
 
-from bench.compute.files import file_digest, read_json, write_bytes, write_json
+from bench.compute.files import file_digest, write_bytes, write_json
 from bench.spec.errors import SettingsError
 from bench.spec.text import first_few
 
@@ -36,8 +37,10 @@ def write_report(folder: Path, files: dict[str, bytes]) -> None:
 
 def _ledger(folder: Path) -> dict[str, list[str]]:
     file = folder / LEDGER
+    if not file.is_file():
+        return {}
     try:
-        return {name: list(each) for name, each in read_json(file).items()} if file.exists() else {}
+        return {name: list(each) for name, each in json.loads(file.read_bytes()).items()}
     except (ValueError, AttributeError, TypeError):
         raise SettingsError(f"{file} is damaged. Delete it, and the report beside it.") from None
 

@@ -7,7 +7,7 @@ from bench.compute.progress import printable
 from bench.report.cells import holds_numbers, show
 
 MOST_ROWS_ON_A_PAGE = 45
-_LINE = 80  # the characters that fit across a page, in small type
+_LINE = 72  # the characters that fit across a page, in small type
 _SPECIAL = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # After the end of a row, a bare [ or * would be read as an option.
@@ -20,7 +20,6 @@ _SPECIAL = str.maketrans(
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
-        "'": r"\textquotesingle{}",
         '"': r"\texttt{\char34}",
         "≤": r"$\leq$",
         "≥": r"$\geq$",
@@ -31,13 +30,13 @@ _SPECIAL = str.maketrans(
 
 
 def latex_text(text: str) -> str:
-    return re.sub(r"([-,])(?=\1)", r"\1{}", printable(text).translate(_SPECIAL))
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", printable(text).translate(_SPECIAL))
 
 
 def latex_table(rows: Rows, caption: str) -> str:
     """It needs no package, unless it is too long for a page: then `longtable`."""
     columns = list(rows[0])
-    header = " & ".join(map(latex_text, columns)) + r" \\"
+    header = " & ".join(map(_cell, columns)) + r" \\"
     body = [" & ".join(_cell(show(value)) for value in row.values()) + r" \\" for row in rows]
     layout, title = _layout(rows, columns), rf"\caption{{{latex_text(caption)}}}"
     if len(rows) > MOST_ROWS_ON_A_PAGE:

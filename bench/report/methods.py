@@ -19,6 +19,7 @@ _SOLVERS = {
     "exact": "to convergence with an L2 penalty",
     "adamw": "by full-batch AdamW",
     "minibatch": "by minibatch gradient descent",
+    "estimator": "by the estimator's own method",
 }
 
 

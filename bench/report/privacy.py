@@ -6,6 +6,7 @@ from typing import Any
 from bench.board.schema import Rows
 from bench.spec.candidate import RANDOM_WEIGHTS
 
+_LOCAL = "a local file"
 _N = r"[\d,]+"
 # A form, and what is published of it.
 _SAME = r"\g<0>"
@@ -29,7 +30,7 @@ _SPLIT_NOTES = {
     r"(It has no test sets|Settings are chosen on|Its validation sets join)[a-z, ]*\.": _SAME,
 }
 _PROVENANCE = re.compile(
-    r"candidate\.(name|head|labels|encoder\.name|encoder\.masks\.\w+)"
+    r"candidate\.(name|head|labels|encoder\.(name|masks\.\w+|pin\.sha256)|head_pin\.sha256)"
     r"|candidate\.(view|pooling|solver|grid|finetune)\.\w+"
     r"|features\.((whole|tiles)\.)?(precision|encoder\.(name|architecture|embedding|width|licence"
     r"|training_data|preprocessing\.\w+|weights\.(repository|revision|sha256)))"
@@ -58,7 +59,7 @@ def public_provenance(rows: Rows) -> Rows:
         if key.startswith("candidate.encoder.features"):
             kept.append({"key": key, "value": "imported"})
         elif key == "candidate.encoder.weights":
-            kept.append({"key": key, "value": value if value == RANDOM_WEIGHTS else "a local file"})
+            kept.append({"key": key, "value": value if value == RANDOM_WEIGHTS else _LOCAL})
         elif key == "chooses_among" or _PROVENANCE.fullmatch(key):
             is_text = key == "chooses_among" or key.endswith(("candidate.name", "training_data"))
             kept.append({"key": key, "value": value if is_text else without_path(value, key)})
@@ -66,13 +67,17 @@ def public_provenance(rows: Rows) -> Rows:
 
 
 def without_path(value: str, key: str = "") -> str:
-    """A user's own model is named by its file and its class, and only the class is published."""
+    """Of a user's own `module:attribute`, only the attribute is published."""
     if key.endswith("repository") and re.fullmatch(r"[\w-]+/[\w.-]+", value):
         return value
-    if re.search(r"[/\\]|\.py\b", value):
-        own = re.search(r"\.py:(\w+)$", value)
-        return own[1] if own else "a local model"
-    return value
+    if own := re.fullmatch(r"(?!timm:).+:([A-Za-z_][\w.]*)", value):
+        return own[1]
+    return _LOCAL if re.search(r"[/\\]", value) else value
+
+
+def public_settings(settings: str) -> str:
+    """JSON, in which the options of a user's own head may be paths."""
+    return re.sub(r'"((?:[^"\\]|\\.)*)"', lambda text: f'"{without_path(text[1])}"', settings)
 
 
 def public_detail(check: str, detail: str) -> str:

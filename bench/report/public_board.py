@@ -3,9 +3,9 @@
 from bench.board.reading import Board
 from bench.board.schema import Rows
 from bench.report import layouts
-from bench.report.privacy import public_facts, public_flag, public_provenance
+from bench.report.privacy import public_facts, public_flag, public_provenance, public_settings
 from bench.spec.params import Cohort
-from bench.spec.procedures import SELECTOR
+from bench.spec.procedures import PROCEDURES, SELECTOR
 
 
 class PublicBoard:
@@ -32,6 +32,8 @@ class PublicBoard:
         ]
         if table == "flags":
             return [{"flag": public_flag(row["flag"])} for row in rows]
+        if table in ("folds", "choices") and name not in PROCEDURES:
+            return [row | {"choice": public_settings(row["choice"])} for row in rows]
         return public_provenance(rows) if table == "provenance" else rows
 
     def findings(self, rows: Rows, metric: str) -> list[str]:

@@ -12,6 +12,7 @@ from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
 from bench.workspace.stages import board, inventory
 from bench.workspace.submitting import withdraw
+from bench.workspace.sweeping import run_sweep
 from bench.workspace.verification import verify
 from tests.report.studies import MARK, marked_workspace, published_files, register, run_stages
 
@@ -22,14 +23,12 @@ def write(shell, **options):
     return reporting.write(workspace, request._replace(**options))
 
 
-def rebuild_without(shell, name):
-    workspace = Workspace(shell.folder)
-    withdraw(workspace, name, purge=True, run=False)
+def rebuild(workspace):
     inventory.run(workspace)
     board.run(workspace)
 
 
-def test_a_repaired_nominal_split_is_told_without_its_patients(tmp_path):
+def test_a_repaired_nominal_split_is_told_without_its_patients(tmp_path, capsys):
     protocol = {"splits": {"column": "set", "repair": True}, "inner_folds": 2}
     shell = marked_workspace(tmp_path, protocol, nominal=True)
     run_stages(shell)
@@ -38,8 +37,15 @@ def test_a_repaired_nominal_split_is_told_without_its_patients(tmp_path):
         write(shell)
     register(shell, shell.candidate("細胞", f"{MARK}-good"))
     run_stages(shell)
+    workspace, design = Workspace(shell.folder), shell.folder / "later.yaml"
+    base = {"head": "softmax", "encoder": {"features": f"{MARK}-good"}}
+    design.write_text(json.dumps({"base": base, "factors": {"C": [1, 2]}}))
+    run_sweep(workspace, design, {}, run=False)
+    rebuild(workspace)
     assert f"({MARK}-p15) moved" in " ".join(shell.bench("leaderboard").stdout.split())
-    assert "The PDFs' font lacks 細, 胞" in shell.bench("report", "--weight", "patient").stderr
+    write(shell, weight="patient", metrics=["ece"])
+    said = capsys.readouterr().err
+    assert "The PDFs' font lacks 細, 胞" in said and "brings them up to date: sweep later." in said
     files = published_files(shell.folder)
     assert not any(MARK.encode() in content for content in files.values())
     for name in ("README.md", "report/index.html", "report/methods.txt"):
@@ -53,6 +59,9 @@ def test_a_repaired_nominal_split_is_told_without_its_patients(tmp_path):
         "each patient the same weight",
     ):
         assert said in methods
+    assert (
+        "report/figures/board-ece.pdf" in files and b'id="sweeps"' not in files["report/index.html"]
+    )
     assert b"qwk" not in files["report/index.html"] and "kappa" not in methods
     assert b"never tested by the published split,30" in files["report/tables/flow.csv"]
     with pytest.raises(SettingsError, match="needs ordered classes"):
@@ -63,10 +72,6 @@ def test_a_report_is_the_same_again_and_follows_the_board(evaluated):
     evaluated.bench("report")
     first = published_files(evaluated.folder)
     assert b"3 repeats of 5 outer folds, each with 3 inner" in first["report/methods.txt"]
-    write(evaluated, rows=["weak"], metrics=["ece"])
-    changed = published_files(evaluated.folder)
-    assert "report/figures/candidates/weak/roc.pdf" in changed
-    assert "report/figures/board-qwk.svg" not in changed
     write(evaluated)
     assert published_files(evaluated.folder) == first
 
@@ -81,24 +86,13 @@ def test_a_report_is_the_same_again_and_follows_the_board(evaluated):
     assert published_files(evaluated.folder) == first
 
 
-def test_a_sweep_that_has_not_run_is_left_out_with_a_note(evaluated):
-    from bench.workspace.sweeping import run_sweep
-
-    workspace, design = Workspace(evaluated.folder), evaluated.folder / "later.yaml"
-    design.write_text("{base: {head: softmax, encoder: {features: weak}}, factors: {C: [1, 2]}}")
-    run_sweep(workspace, design, {}, run=False)
-    inventory.run(workspace)
-    board.run(workspace)
-    page = write(evaluated).read_text()
-    assert "brings them up to date: sweep later." in page and 'id="sweeps"' not in page
-
-
 def test_dvc_metrics_diff_shows_a_change_of_the_headline(evaluated):
     before = json.loads((evaluated.folder / "leaderboard/metrics.json").read_text())["selector"]
     evaluated.run("git", "add", ".")
     evaluated.run("git", "commit", "--message", "A board")
     assert evaluated.run("git", "ls-files", "leaderboard/README.md").stdout
-    rebuild_without(evaluated, "strong")
+    withdraw(Workspace(evaluated.folder), "strong", purge=True, run=False)
+    rebuild(Workspace(evaluated.folder))
     changes = json.loads(evaluated.run("dvc", "metrics", "diff", "--json").stdout)
     change = changes["leaderboard/metrics.json"]["selector.qwk"]
     assert change["old"] == before["qwk"] and change["diff"] < -0.3

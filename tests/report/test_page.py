@@ -59,7 +59,7 @@ def study(tmp_path_factory):
     registry.save(workspace)
     run_stages(shell)
     shell.run("dvc", "commit", "--force")
-    written = shell.bench("report", "--row", NAMES[1], "--row", "stains")
+    written = shell.bench("report", "--row", "stains")
     assert written.stdout == "leaderboard/report/index.html\n"
     return shell
 
@@ -103,7 +103,9 @@ def test_a_browser_shows_the_leaderboards_numbers_and_sorts_them_offline(study, 
         for metric, weight in (("qwk", "sample"), ("nll", "patient"), ("macro_f1", "sample")):
             page.select_option("#metric", metric)
             page.select_option("#weight", weight)
-            rows = study.rows("leaderboard", "--metric", metric, "--weight", weight)
+            rows = json.loads(
+                bench("leaderboard", "--metric", metric, "--weight", weight, "--format", "json")
+            )
             shown = page.evaluate(read)
             assert shown == [
                 [r["name"], f"{r['value']:.3f}", f"{r['low']:.3f} to {r['high']:.3f}", rank]

@@ -17,7 +17,7 @@ from bench.report.drawing import text_width, wrapped
 from bench.report.flow import cohort_flow
 from bench.report.folder import LEDGER, write_report
 from bench.report.latex import latex_text
-from bench.report.privacy import public_flag, public_provenance
+from bench.report.privacy import public_flag, public_provenance, public_settings
 from bench.spec.errors import SettingsError
 
 NAMES = st.text("ab1 .)#+=-_*`[]<>&|$\\{}%^~!\"'", min_size=1, max_size=8).filter(str.strip)
@@ -98,6 +98,7 @@ def test_a_name_leaves_no_latex_command_of_its_own(name):
 
 def test_what_is_not_known_to_be_public_is_withheld():
     assert "P17" not in public_flag("a new kind of flag about P17")
+    assert public_settings('{"C": 1, "prior": "P17/a"}') == '{"C": 1, "prior": "a local file"}'
     stored = {
         "candidate.encoder.weights": "/home/P17/model.pt",
         "features.encoder.weights.path": "P17.pt",
@@ -108,7 +109,7 @@ def test_what_is_not_known_to_be_public_is_withheld():
     rows = public_provenance([{"key": key, "value": value} for key, value in stored.items()])
     assert [row["value"] for row in rows] == [
         "a local file",
-        "a local model",
+        "a local file",
         "timm/resnet18.a1_in1k",
     ]
 
