@@ -13,6 +13,7 @@ BENCHMARKS = {
     "chowder-sweep": "benchmarks.sweeps:chowder_design",
     "sweep-errors": "benchmarks.sweep_error_rates:error_rates",
     "permutations": "benchmarks.permutations:speed",
+    "report": "benchmarks.report:report",
     "score": "benchmarks.score:score",
     "copies": "benchmarks.copies:scale",
     "copy-recall": "benchmarks.copies:recall",

@@ -13,6 +13,7 @@ from bench.cli.candidates import candidates, encoders, submit, withdraw
 from bench.cli.init import init
 from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
+from bench.cli.report import report
 from bench.cli.score import score
 from bench.cli.show import show
 from bench.cli.stage import stage
@@ -29,7 +30,7 @@ app = typer.Typer(
 )
 for command in (
     *(init, submit, withdraw, candidates, encoders),
-    *(leaderboard, show, compare, robustness, explain),
+    *(leaderboard, show, compare, robustness, explain, report),
     *(audit, verify, query),
     *(sweep, anova, score),
 ):

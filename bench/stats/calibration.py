@@ -21,7 +21,9 @@ def probability_scores(
     truth = labels[:, None] == np.arange(probabilities.shape[1])
     confidence = probabilities.max(1)
     surprise = (probabilities.argmax(1) == labels) - confidence
-    gaps = weights @ tally(clusters, _bins(confidence), (count, ECE_BINS), shares * surprise)
+    gaps = weights @ tally(
+        clusters, confidence_bins(confidence), (count, ECE_BINS), shares * surprise
+    )
     return {
         "ece": ratio(np.abs(gaps).sum(1), total),
         "brier": mean(((probabilities - truth) ** 2).sum(1)),
@@ -33,12 +35,12 @@ def perfect_ece(probabilities: Floats, seed: int) -> float:
     """The mean ECE if labels were drawn from `probabilities [repeats, samples, classes]`."""
     random, gaps = np.random.default_rng(seed), []
     for confidence in probabilities.max(-1):
-        in_bin = (_bins(confidence)[:, None] == np.arange(ECE_BINS)).astype(np.float64)
+        in_bin = (confidence_bins(confidence)[:, None] == np.arange(ECE_BINS)).astype(np.float64)
         for _ in range(SIMULATIONS // 20):
             right = random.random((20, len(confidence))) < confidence
             gaps.append(np.abs((right - confidence) @ in_bin).sum(1) / len(confidence))
     return float(np.mean(gaps))
 
 
-def _bins(confidence: Floats) -> Integers:
+def confidence_bins(confidence: Floats) -> Integers:
     return np.searchsorted(np.arange(1, ECE_BINS) / ECE_BINS, confidence)

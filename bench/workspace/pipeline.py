@@ -1,6 +1,7 @@
 """Every call to DVC and git."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -43,6 +44,15 @@ def reproduce(workspace: Workspace, *targets: str, **variables: str) -> bool:
     except BaseException:
         _stop(process.pid)
         raise
+
+
+def outdated(workspace: Workspace, stages: list[str]) -> set[str]:
+    """Those of `stages` that have not run since their dependencies changed."""
+    result = _quietly(workspace, _dvc("--wait-for-lock", "status", "--json", *stages))
+    if result.returncode:
+        raise BenchError(f"`dvc status` failed: {result.stderr.strip()}")
+    changes = json.loads(result.stdout)
+    return {stage for stage in stages if any("changed deps" in c for c in changes.get(stage, []))}
 
 
 def is_running(workspace: Workspace) -> bool:

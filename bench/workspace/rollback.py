@@ -124,4 +124,6 @@ def _guarded(workspace: Workspace) -> list[Path]:
         workspace.weights,
         workspace.procedure_predictions,
         workspace.selections,
+        workspace.readme,
+        *workspace.plot_files.values(),
     ]

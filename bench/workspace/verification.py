@@ -22,7 +22,7 @@ from bench.splits.checks import Check, verdict
 from bench.workspace.freshness import changes_since
 from bench.workspace.layout import Workspace
 from bench.workspace.runs import Run
-from bench.workspace.stages.board import procedure_tables
+from bench.workspace.stages.board import procedure_tables, summaries
 from bench.workspace.stages.evaluate import focus_predictions
 from bench.workspace.stages.explain import measure
 from bench.workspace.stages.robustness import predict_all
@@ -155,6 +155,9 @@ def _board_differences(workspace: Workspace, standings: Standings, board: Board)
     for file, frame in procedure_tables(workspace, procedures).items():
         if not (file.exists() and frame.equals(read_frame(file))):
             yield file.name
+    for file, text in summaries(workspace, board, standings, procedures).items():
+        if not (file.exists() and file.read_text("utf-8") == text):
+            yield workspace.stored_path(file)
 
 
 def _same(ours: Any, stored: Any) -> bool:
