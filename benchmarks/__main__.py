@@ -14,6 +14,7 @@ BENCHMARKS = {
     "chowder-sweep": "benchmarks.sweeps:chowder_design",
     "sweep-errors": "benchmarks.sweep_error_rates:error_rates",
     "permutations": "benchmarks.permutations:speed",
+    "report": "benchmarks.report:report",
     "score": "benchmarks.score:score",
     "kills": "benchmarks.kills:kills",
     "full-disk": "benchmarks.full_disk:full_disk",

@@ -16,6 +16,7 @@ from bench.cli.init import init
 from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
 from bench.cli.repro import repro
+from bench.cli.report import report
 from bench.cli.score import score
 from bench.cli.show import show
 from bench.cli.stage import stage
@@ -30,15 +31,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(init, submit, withdraw, candidates, encoders),
-    *(leaderboard, show, compare, robustness, explain),
-    *(audit, verify, query),
-    *(sweep, anova, score, doctor),
-    *(sweep, anova, score),
-    *(export, predict),
+    *(init, submit, repro, withdraw, candidates, encoders),
+    *(leaderboard, show, compare, robustness, explain, sweep),
+    *(audit, verify, query, report, export, predict),
+    *(score, anova, doctor),
 ):
     app.command()(command)
-app.command()(repro)
 app.command(hidden=True)(stage)
 
 

@@ -1,6 +1,7 @@
 """Every call to DVC and git."""
 
 import contextlib
+import json
 import os
 import shutil
 import signal
@@ -68,6 +69,13 @@ def restore(workspace: Workspace, file: Path) -> bool:
     except Exception:  # the cache and each kind of remote have errors of their own
         return False
     return True
+def outdated(workspace: Workspace, stages: list[str]) -> set[str]:
+    """Those of `stages` that have not run since their dependencies changed."""
+    result = _quietly(workspace, _dvc("--wait-for-lock", "status", "--json", *stages))
+    if result.returncode:
+        raise BenchError(f"`dvc status` failed: {result.stderr.strip()}")
+    changes = json.loads(result.stdout)
+    return {stage for stage in stages if any("changed deps" in c for c in changes.get(stage, []))}
 
 
 def is_running(workspace: Workspace) -> bool:
