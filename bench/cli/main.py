@@ -15,8 +15,8 @@ from bench.cli.export import export, predict
 from bench.cli.init import init
 from bench.cli.inspection import audit, query, verify
 from bench.cli.leaderboard import leaderboard
-from bench.cli.repro import repro
 from bench.cli.report import report
+from bench.cli.repro import repro
 from bench.cli.score import score
 from bench.cli.show import show
 from bench.cli.stage import stage

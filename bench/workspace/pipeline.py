@@ -69,6 +69,8 @@ def restore(workspace: Workspace, file: Path) -> bool:
     except Exception:  # the cache and each kind of remote have errors of their own
         return False
     return True
+
+
 def outdated(workspace: Workspace, stages: list[str]) -> set[str]:
     """Those of `stages` that have not run since their dependencies changed."""
     result = _quietly(workspace, _dvc("--wait-for-lock", "status", "--json", *stages))

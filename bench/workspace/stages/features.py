@@ -18,8 +18,8 @@ from bench.features.store import FeatureStore
 from bench.spec.masks import Masks
 from bench.spec.view import View
 from bench.workspace.layout import Workspace
-from bench.workspace.registry import Registry
 from bench.workspace.plugins import own_extractor
+from bench.workspace.registry import Registry
 from bench.workspace.weights import stored_encoder
 
 
