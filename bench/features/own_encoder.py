@@ -114,7 +114,7 @@ class OwnExtractor:
 
     @cached_property
     def _built(self) -> tuple[Work, Encode]:
-        import torch  # first, so that its generator is seeded for any weights that are drawn
+        import torch
 
         arguments = self.options | ({"weights": self._checked_weights()} if self.weights else {})
         found = self.code.load()

@@ -20,9 +20,10 @@ from bench.compute.numbers import as_array
 from bench.compute.plugins.code import Code, seeded
 from bench.compute.progress import say
 from bench.features.bags import Bags
-from bench.heads.fits import Fit, Fitted, train_stacks
+from bench.heads.fits import Fit, Fitted
 from bench.heads.head import Output
 from bench.heads.linear.model import pooled
+from bench.heads.trainer import Trainer
 from bench.spec.grid import Setting
 from bench.stats.arrays import Flags, Floats, Integers
 
@@ -120,7 +121,9 @@ class EstimatorModel:
         return vars(replace(self))
 
 
-class EstimatorTrainer:
+class EstimatorTrainer(Trainer):
+    alone = True  # it has thread pools of its own, and draws from the global generators
+
     def __init__(
         self, bags: Bags, allowed: Flags, code: Code, pooling: str = "mean", seed: int = 0
     ) -> None:
@@ -128,17 +131,14 @@ class EstimatorTrainer:
         self._labels, self._classes = allowed.argmax(1), allowed.shape[1]
         self._code, self._seed = code, seed
 
-    def __call__(self, fits: Sequence[Fit]) -> list[Fitted]:
-        def train(stack: list[int]) -> Iterator[Fitted]:
-            return self.train_stack([fits[at] for at in stack])
-
-        return train_stacks(train, self.stacks(fits), streams=1)
-
     def stacks(self, fits: Sequence[Fit]) -> list[list[int]]:
         return [[at] for at in range(len(fits))]
 
     def train_stack(self, fits: list[Fit]) -> Iterator[Fitted]:
         return map(self._train, fits)
+
+    def bytes_for(self, fits: list[Fit]) -> int:
+        return self._features.nbytes
 
     def _train(self, fit: Fit) -> Fitted:
         train, held_out = fit.partition

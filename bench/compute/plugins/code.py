@@ -3,7 +3,6 @@
 import linecache
 import random
 import sys
-import threading
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -18,8 +17,6 @@ from bench.compute.files import digest, read_json, write_json
 from bench.compute.plugins.importing import import_kept, package_of
 from bench.compute.plugins.sources import Sources, find_sources
 from bench.spec.errors import BenchError, suggestion
-
-_GENERATORS = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -147,18 +144,18 @@ def _installed_hash(package: str) -> str | None:
 def seeded(seed: int) -> Iterator[None]:
     """Seeds the global generators of Python, NumPy and torch, and then puts them back."""
     import numpy as np
+    import torch
 
-    with _GENERATORS:
-        torch = sys.modules.get("torch")
-        states = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+    from bench.compute.devices import GLOBAL_RANDOM
+
+    with GLOBAL_RANDOM:
+        states = random.getstate(), np.random.get_state(), torch.get_rng_state()
         random.seed(seed)
         np.random.seed(seed)
-        if torch:
-            torch.default_generator.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
         try:
             yield
         finally:
             random.setstate(states[0])
             np.random.set_state(states[1])
-            if torch:
-                torch.set_rng_state(states[2])
+            torch.set_rng_state(states[2])
