@@ -37,6 +37,7 @@ BENCHMARKS = {
     "exact": "benchmarks.heads:exact",
     "bootstrap": "benchmarks.bootstrap:bootstrap",
     "extraction": "benchmarks.extraction:extraction",
+    "gpu-extraction": "benchmarks.gpu:extraction",
     "whole-study": "benchmarks.study:whole_study",
 }
 

@@ -3,27 +3,36 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple, TypeVar
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
 
+from bench.compute.processes import in_a_process
 from bench.compute.threads import threaded_map
-from bench.features.encoders import Preprocessing
+from bench.features.cutting import Crops, attempt, cut_each, cut_field
+from bench.features.cutting import Work as Work
+from bench.features.cutting import preprocess as preprocess
 from bench.features.store import Entry
-from bench.images.slides.base import Cutter
-from bench.images.sources import Source
+from bench.images.sources import FIELD, Source
 from bench.images.tiles import Tiling
-from bench.images.views import Perturb, decoded_field, view_parts
-from bench.spec.errors import BenchError, SettingsError
+from bench.images.views import Perturb, view_parts
+from bench.spec.errors import BenchError
 from bench.spec.view import FIELD_TILES, View
-from bench.stats.arrays import Floats, Integers
+from bench.stats.arrays import Floats
 
-TILES_PER_JOB = 4
-Done = TypeVar("Done")
-Work = Callable[[Image.Image], np.ndarray]
-_Job = Callable[[], list[np.ndarray]]
+_Job = Callable[[], Crops]
 _Plan = tuple[Tiling, Iterable[_Job]]
+
+
+class Decoding(NamedTuple):
+    run: Callable[[Callable[[], Any]], Any]
+    tiles_a_job: int
+
+
+ON_THREADS = Decoding(call, 4)
+# For a GPU, which takes more tiles than one interpreter can cut.
+IN_PROCESSES = Decoding(in_a_process, 32)
 
 
 class End(NamedTuple):
@@ -42,34 +51,41 @@ class End(NamedTuple):
 
 
 def stream_crops(
-    sources: Iterable[Source], view: View, work: Work, perturb: Perturb | None = None
+    sources: Iterable[Source],
+    view: View,
+    work: Work,
+    perturb: Perturb | None = None,
+    decoding: Decoding = ON_THREADS,
 ) -> Iterator[np.ndarray | End]:
     """`work` on each tile of each sample, in order, on threads that run only a little ahead.
 
-    A small bag is cut by one thread, many bags at once. A large one is shared out, a few tiles to a
-    job, so that it is never in memory whole. A failure stops no other sample.
+    A field or a small bag is cut by one thread, many at once. A large bag is shared out, a few
+    tiles to a job, so that it is never in memory whole. A failure stops no other sample.
 
     Under `whole+tiles`, a sample gives two bags, the whole field's first, from one decoding.
     """
 
-    def on_each(cutters: Iterable[Cutter]) -> list[np.ndarray]:
-        return [work(cut()) for cut in cutters]
-
-    def plan(source: Source, part: View, field: Image.Image | None) -> _Plan:
-        parts = view_parts(source, part, perturb, field)
-        if parts.number <= FIELD_TILES:
-            return parts.tiling, [on_each(parts.cutters).copy]
+    def plan_slide(source: Source, part: View) -> _Plan:
+        parts = view_parts(source, part, perturb)
         cutters = iter(parts.cutters)
-        few = iter(lambda: list(islice(cutters, TILES_PER_JOB)), [])
-        return parts.tiling, (partial(on_each, each) for each in few)
+        few = iter(lambda: list(islice(cutters, decoding.tiles_a_job)), [])
+        run = decoding.run if part.name != "whole" else call  # the thumbnail is here already
+        jobs = (partial(run, partial(cut_each, work, each)) for each in few)
+        return parts.tiling, [job().copy for job in jobs] if parts.number <= FIELD_TILES else jobs
 
-    def plans(source: Source) -> list[tuple[Source, _Plan | BenchError]]:
-        if isinstance(field := _attempt(partial(decoded_field, source)), BenchError):
-            return [(source, field) for _ in view.parts]
-        return [(source, _attempt(partial(plan, source, part, field))) for part in view.parts]
+    def plans(source: Source) -> list[_Plan | BenchError]:
+        if source.kind != FIELD:
+            return [attempt(partial(plan_slide, source, part)) for part in view.parts]
+        bags = attempt(partial(decoding.run, partial(cut_field, source, view, work, perturb)))
+        if isinstance(bags, BenchError):
+            return [bags for _ in view.parts]
+        return [
+            each if isinstance(each, BenchError) else (each[0], [each[1].copy]) for each in bags
+        ]
 
     def steps() -> Iterator[_Job | End]:
-        for source, planned in chain.from_iterable(threaded_map(plans, sources)):
+        by_source = threaded_map(lambda source: [(source, p) for p in plans(source)], sources)
+        for source, planned in chain.from_iterable(by_source):
             if isinstance(planned, BenchError):
                 yield End(source, 0, planned)
                 continue
@@ -81,7 +97,7 @@ def stream_crops(
                 yield End(source, 0, planned[0])
 
     crops, failure = 0, None
-    for done in threaded_map(lambda s: s if isinstance(s, End) else _attempt(s), steps()):
+    for done in threaded_map(lambda s: s if isinstance(s, End) else attempt(s), steps()):
         if isinstance(done, End):
             yield End(done.source, crops, failure or done.outcome)
             crops, failure = 0, None
@@ -90,28 +106,3 @@ def stream_crops(
         elif not failure:
             crops += len(done)
             yield from done
-
-
-def _attempt(step: Callable[[], Done]) -> Done | BenchError:
-    try:
-        return step()
-    except SettingsError:  # a missing extra is no fault of this sample
-        raise
-    except BenchError as error:
-        # Its traceback would keep the sample's pixels alive until the failures are listed.
-        return type(error)(str(error))
-
-
-def preprocess(image: Image.Image, recipe: Preprocessing) -> Integers:
-    """Resizes with Pillow and rounds as torchvision does. The device normalises."""
-    side, resampling = recipe.resize, Image.Resampling[recipe.interpolation.upper()]
-    if recipe.mode == "border":
-        fill = tuple(round(255 * value) for value in recipe.mean)
-        image = ImageOps.pad(image, (side, side), resampling, color=fill)
-    elif recipe.mode == "squash":
-        image = image.resize((side, side), resampling)
-    else:
-        width, height = (int(side * length / min(image.size)) for length in image.size)
-        image = image.resize((width, height), resampling)
-    left, top = (round((length - recipe.crop) / 2) for length in image.size)
-    return np.asarray(image.crop((left, top, left + recipe.crop, top + recipe.crop)))

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-import numpy as np
-
+from bench.compute.ahead import ahead
 from bench.compute.devices import in_streams
 from bench.compute.threads import core_count
-from bench.features.crops import End, preprocess, stream_crops
+from bench.features.crops import IN_PROCESSES, End, stream_crops
+from bench.features.cutting import preprocess
 from bench.features.encoders import Preprocessing
 from bench.features.network import Network
 from bench.features.store import Entry
@@ -20,6 +20,7 @@ from bench.stats.arrays import Floats, Integers
 
 # On a GPU, one stream's copies overlap the other's arithmetic. On a CPU, each core is a stream.
 GPU_STREAMS = {"cuda": 2, "mps": 1}
+MOST_CORES_FOR_THREADS = 2
 
 
 def extract(
@@ -30,21 +31,31 @@ def extract(
     perturb: Perturb | None = None,
 ) -> Iterator[tuple[Source, Entry | BenchError]]:
     """An entry for each image and part of the view, or the reason why there is none."""
+    work = partial(preprocess, recipe=preprocessing)
+    if network.device.type != "cuda" or core_count() <= MOST_CORES_FOR_THREADS:
+        return _encoded(stream_crops(sources, view, work, perturb), network)
+    # The GPU goes on while the caller hashes and saves a bag.
+    return ahead(_encoded(stream_crops(sources, view, work, perturb, IN_PROCESSES), network))
+
+
+def _encoded(
+    crops: Iterable[Integers | End], network: Network
+) -> Iterator[tuple[Source, Entry | BenchError]]:
     waiting: deque[End] = deque()
     encoded: list[Floats] = []
 
-    def batches() -> Iterator[Integers]:
+    def batches() -> Iterator[list[Integers]]:
         batch: list[Integers] = []
-        for item in stream_crops(sources, view, partial(preprocess, recipe=preprocessing), perturb):
+        for item in crops:
             if isinstance(item, End):
                 waiting.append(item)
                 continue
             batch.append(item)
             if len(batch) == network.batch_size:
-                yield np.stack(batch)
+                yield batch
                 batch = []
         if batch:
-            yield np.stack(batch)
+            yield batch
 
     def finished() -> Iterator[tuple[Source, Entry | BenchError]]:
         while waiting and len(encoded) >= waiting[0].crops:

@@ -1,8 +1,9 @@
 """A frozen encoder on a device."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -56,8 +57,8 @@ class Network:
         if device.type == "cuda":
             torch.cuda.synchronize(device)  # other streams are about to read the weights
 
-    def encode(self, pixels: Integers) -> Floats:
-        """`[at most batch_size, side, side, 3]` of uint8 to `[crops, width]` of float32."""
+    def encode(self, pixels: Sequence[Integers]) -> Floats:
+        """At most `batch_size` of `[side, side, 3]` uint8, to `[crops, width]` of float32."""
         while True:
             step = self._crops_at_once
             try:
@@ -82,14 +83,14 @@ class Network:
         with turn, torch.inference_mode(), autocast:
             return self._forward(batch)
 
-    def _run(self, pixels: Integers, size: int) -> Floats:
+    def _run(self, pixels: Sequence[Integers], size: int) -> Floats:
         # Kernels depend on the shape, so a full batch keeps a crop's rounding the same in any run.
-        full = pixels if len(pixels) == size else np.resize(pixels, (size, *pixels.shape[1:]))
+        shape, pinned = (size, *pixels[0].shape), self.device.type == "cuda"
         with self._own_stream():
-            batch = torch.from_numpy(full)
-            if self.device.type == "cuda":
-                batch = batch.pin_memory().to(self.device, non_blocking=True)
-            return self.on_device(batch.to(self.device))[: len(pixels)].cpu().numpy()
+            batch = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned)
+            np.stack(list(islice(cycle(pixels), size)), out=batch.numpy())
+            features = self.on_device(batch.to(self.device, non_blocking=pinned))
+            return features[: len(pixels)].cpu().numpy()
 
     def _features(self, batch: Tensor) -> Tensor:
         return self._model((batch.permute(0, 3, 1, 2) - self._mean).div_(self._std)).float()

@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from bench.spec.grid import MOST_SETTINGS, Grid, Setting
+from bench.spec import limits
+from bench.spec.grid import Grid, Setting
 from bench.spec.settings_file import Settings
 
 ESTIMATOR = "estimator"
@@ -50,8 +51,8 @@ def estimator_grid(given: dict[str, Any]) -> Grid:
             raise ValueError(f"{key}: give one or more values.")
         values = argument(levels if isinstance(levels, list | tuple) else [levels])
         grid[key] = list({repr(value): value for value in values}.values())
-    if (size := math.prod(map(len, grid.values()))) > MOST_SETTINGS:
-        raise ValueError(f"{size:,} settings; the most is {MOST_SETTINGS:,}.")
+    if (size := math.prod(map(len, grid.values()))) > limits.GRID_SETTINGS:
+        raise ValueError(limits.too_many("settings", size, limits.GRID_SETTINGS))
     return grid
 
 

@@ -12,7 +12,7 @@ from bench.spec.errors import BenchError, SettingsError
 from bench.stats.arrays import Integers
 
 THUMBNAIL_PIXELS = 1 << 23
-# Gives one tile, on any thread.
+# Gives one tile, on any thread, or pickled to another process.
 Cutter = Callable[[], Image.Image]
 
 

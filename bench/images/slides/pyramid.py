@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
+from uuid import UUID, uuid4
 
 from PIL import Image
 
@@ -37,7 +38,7 @@ def _shared_cache() -> Any:
 class Pyramid:
     def __init__(self, path: Path) -> None:
         openslide = library("openslide")
-        self._error = openslide.OpenSlideError
+        self._error, self._path, self._opening = openslide.OpenSlideError, path, uuid4()
         with reporting(self._error):
             self._slide = openslide.OpenSlide(path)
             self._slide.set_cache(_shared_cache())
@@ -45,6 +46,10 @@ class Pyramid:
             self._levels: list[tuple[int, int]] = list(self._slide.level_dimensions)
             self._downsamples: list[float] = list(self._slide.level_downsamples)
             self.mpp = _stated_mpp(dict(self._slide.properties))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file for itself."""
+        return _reopened, (self._path, self._opening)
 
     def thumbnail(self) -> Thumbnail:
         """Block by block, since a slide may have no small level."""
@@ -63,11 +68,7 @@ class Pyramid:
     def cutters(self, corners: Integers, side: int, size: int) -> Iterator[Cutter]:
         level = self._level_for(side / size)
         length = round(side / self._downsamples[level])
-
-        def cut(x: int, y: int) -> Image.Image:
-            return resized(self._read(x, y, level, (length, length)), size)
-
-        return (partial(cut, x, y) for x, y in corners.tolist())
+        return (partial(self._cut, x, y, level, length, size) for x, y in corners.tolist())
 
     def smallest_level(self) -> Image.Image | None:
         """None where even that is too large to read for every slide."""
@@ -80,6 +81,9 @@ class Pyramid:
         fine = [at for at, each in enumerate(self._downsamples) if each <= downsample * SLACK]
         return max(fine, default=0)
 
+    def _cut(self, x: int, y: int, level: int, length: int, size: int) -> Image.Image:
+        return resized(self._read(x, y, level, (length, length)), size)
+
     def _read(self, x: int, y: int, level: int, shape: tuple[int, int]) -> Image.Image:
         with reporting(self._error):
             region = self._slide.read_region((x, y), level, shape)
@@ -87,6 +91,12 @@ class Pyramid:
         image = Image.new("RGB", shape, "white")
         image.paste(region, mask=region)
         return image
+
+
+@lru_cache(4)
+def _reopened(path: Path, opening: UUID) -> Pyramid:
+    """`opening` keeps a file that was replaced from being read through the old handle."""
+    return Pyramid(path)
 
 
 def _stated_mpp(properties: dict[str, str]) -> float | None:

@@ -21,7 +21,7 @@ class SmallSlide:
         return Thumbnail(self._image.reduce(factor), factor)
 
     def cutters(self, corners: Integers, side: int, size: int) -> Iterator[Cutter]:
-        def cut(x: int, y: int) -> Image.Image:
-            return resized(cut_tile(self._image, x, y, side), size)
+        return (partial(self._cut, x, y, side, size) for x, y in corners.tolist())
 
-        return (partial(cut, x, y) for x, y in corners.tolist())
+    def _cut(self, x: int, y: int, side: int, size: int) -> Image.Image:
+        return resized(cut_tile(self._image, x, y, side), size)

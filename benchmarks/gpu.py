@@ -1,0 +1,112 @@
+"""Extraction on one GPU, from files to stored features, against the usual loop.
+
+Weights are random, and the same on both sides. Each side first loads its model and warms up on one
+slide. The loop starts afresh for each slide, so its rate is measured on fewer of them.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+import torch
+
+from bench.compute.threads import core_count
+from bench.features.catalogue import ENCODERS
+from bench.features.checkpoints import load_model
+from bench.features.encoded import Images, update_encoded
+from bench.features.encoders import Encoder, Preprocessing
+from bench.features.network import Network
+from bench.features.neural import NeuralExtractor
+from bench.features.recipe import Recipe
+from bench.features.spreading import open_extractors
+from bench.features.store import FeatureStore
+from bench.images.sources import content_digest, kind_of
+from bench.spec.candidate import RANDOM_WEIGHTS
+from bench.spec.view import View
+from benchmarks.gpu_slides import write_slides
+from benchmarks.plain_extraction import usual_loop
+from benchmarks.timing import timed
+
+GPU, PRECISION = torch.device("cuda", 0), "bfloat16"
+VIT_B = {
+    "name": "vit-b",
+    "architecture": "vit_base_patch16_224",
+    "arguments": {},
+    "preprocessing": Preprocessing(resize=248, crop=224),
+}
+MODELS = {
+    "resnet50": ENCODERS["resnet50"],
+    "vit-b": ENCODERS["dinov2-s"].model_copy(update=VIT_B),
+    "uni2-h": ENCODERS["uni2-h"],
+}
+SLIDES = {4096: 12, 64: 256}
+LOOP_SLIDES = {4096: 1, 64: 4}
+
+
+def extraction() -> Iterator[str]:
+    if not torch.cuda.is_available():
+        yield "Not run: there is no CUDA device."
+        return
+    with tempfile.TemporaryDirectory() as name:
+        cohorts = {
+            (form, tiles): write_slides(Path(name, f"{form}-{tiles}"), form, tiles, 1 + count)
+            for form in ("JPEG tiles", "TIFF")
+            for tiles, count in SLIDES.items()
+        }
+        for encoder in MODELS.values():
+            yield from _compare(encoder, cohorts)
+
+
+def _compare(encoder: Encoder, cohorts: dict[tuple[str, int], list[Path]]) -> Iterator[str]:
+    weights = encoder.weights.model_copy(update={"sha256": RANDOM_WEIGHTS})
+    extractor = NeuralExtractor(encoder.model_copy(update={"weights": weights}), PRECISION)
+    recipe, model = (
+        Recipe(extractor, View(name="tiles"), 0, None, weights),
+        load_model(encoder, None, GPU),
+    )
+    alone = device_rate(Network(encoder, None, GPU, PRECISION))
+    with open_extractors(recipe) as extractors:
+        for (form, tiles), (warm, *paths) in cohorts.items():
+            paths = paths[: len(paths) // 3] if encoder.name == "uni2-h" else paths
+            store = FeatureStore(warm.parent / encoder.name)
+            for batch in ([warm], paths):
+                job = store, _manifest(batch), Images(warm.parent), recipe, extractors
+                seconds, _ = timed(partial(update_encoded, *job))
+            ours, few = len(paths) * tiles / seconds, paths[: LOOP_SLIDES[tiles]]
+            usual_loop(model, encoder, [warm], core_count(), 64)
+            trials = {
+                n: timed(partial(usual_loop, model, encoder, few, n, 64)) for n in _workers(tiles)
+            }
+            workers = min(trials, key=lambda n: trials[n][0])
+            theirs, plain = len(few) * tiles / trials[workers][0], trials[workers][1]
+            [own] = store.bags([few[-1].name])
+            cosine = torch.cosine_similarity(torch.tensor(own), plain).min()
+            yield (
+                f"| {encoder.name} | {form}, {tiles:,} | {ours:,.0f} | {theirs:,.0f} ({workers}) "
+                f"| {ours / theirs:.1f}× | {ours / alone:.0%} of {alone:,.0f} | {cosine:.4f} |"
+            )
+
+
+def device_rate(network: Network) -> float:
+    """Tiles a second, from a batch that is on the device already."""
+    batch = torch.randint(256, (network.batch_size, 224, 224, 3), dtype=torch.uint8, device=GPU)
+
+    def run(batches: int) -> None:
+        for _ in range(batches):
+            network.on_device(batch)
+        torch.cuda.synchronize()
+
+    run(3)
+    return 10 * len(batch) / timed(partial(run, 10))[0]
+
+
+def _workers(tiles: int) -> tuple[int, ...]:
+    return (0, 4) if tiles == 64 else (core_count() // 2, core_count())
+
+
+def _manifest(paths: list[Path]) -> pl.DataFrame:
+    rows = [(path.name, path.name, kind_of(path), content_digest(path)) for path in paths]
+    frame = pl.DataFrame(rows, ["sample", "path", "kind", "sha256"], orient="row")
+    return frame.with_columns(mpp=pl.when(pl.col("kind") == "slide").then(0.5))
