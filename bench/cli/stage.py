@@ -50,14 +50,7 @@ def _check_before(workspace: Workspace, name: str) -> None:
 
 
 def _blocked(workspace: Workspace, name: str, slug: str | None) -> list[str]:
-    """The candidates and sweeps that need this stage."""
-    registry, of_features = Registry.load(workspace), name in ("features", "perturbed")
-    return [
-        f'"{each.name}"'
-        for own, each in registry.candidates.items()
-        if name not in ("sweep", CONTROLS) and slug in (each.features if of_features else [own])
-    ] + [
-        f'"{each["name"]}"'
-        for own, each in registry.sweeps.items()
-        if (name, slug) == ("sweep", own) or (of_features and slug in registry.sweep_features(own))
-    ]
+    if slug is None or name == CONTROLS:
+        return []
+    needing = Registry.load(workspace).needing(name, slug)
+    return list(dict.fromkeys(f'"{each}"' for each, _ in needing))

@@ -1,19 +1,34 @@
-"""What dvc.lock says of a file. Parsing a long lock as YAML would take seconds."""
+"""dvc.lock as text. Parsing a long lock as YAML would take seconds."""
 
 import re
 
-from bench.compute.files import file_digest
+from bench.compute.files import file_digest, write_bytes
 from bench.spec.errors import BenchError
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
 
-_STAGE = re.compile(r"^  (\S+):\n((?:    .*\n)*)", re.MULTILINE)
+_START = "schema: '2.0'\nstages:\n"
+# A setting of several lines leaves empty ones in its stage's entry.
+_STAGE = re.compile(r"^  (\S+):\n((?:(?:    .*)?\n)*)", re.MULTILINE)
+_AS_DVC_WRITES = re.compile(re.escape(_START) + r"(?:  [\w@-]+:\n(?:(?:    .*)?\n)*+)*+")
 # Folders do not match, since their hashes end in `.dir`.
 _FILE = re.compile(r"- path:\s+(\S+)\s+hash: md5\s+md5: '?([0-9a-f]{32})'?\n")
 
 
+def replace_entry(workspace: Workspace, one_stage: str) -> bool:
+    """Takes in the YAML of a lock with one stage. False if either has some other layout."""
+    lock, entry = workspace.pipeline_lock, "schema: '2.0'\n" + one_stage
+    text = lock.read_text("utf-8") if lock.exists() else _START
+    if not (_AS_DVC_WRITES.fullmatch(text) and _AS_DVC_WRITES.fullmatch(entry)):
+        return False
+    stages = dict(_STAGE.findall(text)) | dict(_STAGE.findall(entry))
+    entries = "".join(f"  {name}:\n{body}" for name, body in stages.items())
+    write_bytes(lock, (_START + entries).encode())
+    return True
+
+
 def require_current_inputs(workspace: Workspace) -> None:
-    """`dvc repro --single-item` and `--ignore-errors` can reach the board past a stale stage.
+    """`dvc freeze` and `dvc repro --single-item` can reach the board past a stale stage.
 
     Results name their splits, features and settings; only DVC knows what those came from.
     """
@@ -22,7 +37,10 @@ def require_current_inputs(workspace: Workspace) -> None:
     for name in ("manifest", "splits", *(f"features@{slug}" for slug in sets)):
         files = _FILE.findall(stages.get(name, ""))
         if not all(_is_as_recorded(workspace, path, md5) for path, md5 in files):
-            raise BenchError(f"The stage {name} is out of date. Run `dvc repro`, with no options.")
+            raise BenchError(
+                f"The stage {name} is out of date. Run `dvc repro`, with no options and no stage "
+                "frozen."
+            )
 
 
 def records_another_board(workspace: Workspace) -> bool:

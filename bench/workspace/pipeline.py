@@ -19,6 +19,8 @@ from bench.workspace.layout import Workspace
 from bench.workspace.turns import if_free, running_stages
 
 SECONDS_TO_STOP = 5
+# Tells `bench repro` that its caller holds the lock that it would wait for.
+IN_TURN = "--in-turn"
 # `python -m dvc`, but without a traceback for Ctrl-C while it starts or ends.
 _DVC = (
     "import sys; show = sys.excepthook; "
@@ -42,18 +44,28 @@ def set_up(workspace: Workspace) -> None:
 
 
 def reproduce(workspace: Workspace, *targets: str, **variables: str) -> bool:
-    """Runs `dvc repro`, with its output on standard error. Says whether it succeeded."""
+    """Does what `dvc repro` does, for the sole writer. Says whether it succeeded."""
+    return run_apart(workspace, "repro", IN_TURN, *targets, **variables) == 0
+
+
+def run_apart(workspace: Workspace, *words: str, **variables: str) -> int:
+    """Runs `bench` in a process of its own, with its output on standard error."""
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "bench", "repro", *targets],
+        [sys.executable, "-P", "-m", "bench", *words],
         cwd=workspace.root,
         env=_environment() | variables,
         stdout=sys.stderr,
     )
     try:
-        return process.wait() == 0
+        status = process.wait()
     except BaseException:
         _stop(process.pid)
         raise
+    if status < 0:
+        advice = " The system does that when memory runs out." * (status == -signal.SIGKILL)
+        say(f"Error: the run was ended by {signal.Signals(-status).name}.{advice}")
+        return 1
+    return status
 
 
 def restore(workspace: Workspace, file: Path) -> bool:
@@ -118,10 +130,12 @@ def _stop(pid: int) -> None:
         family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
     for process in family:
         with contextlib.suppress(psutil.NoSuchProcess):
-            process.send_signal(signal.SIGINT if process.pid == pid else signal.SIGTERM)
-    for process in psutil.wait_procs(family, SECONDS_TO_STOP)[1]:
+            process.terminate()
+    stubborn = psutil.wait_procs(family, SECONDS_TO_STOP)[1]
+    for process in stubborn:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
+    psutil.wait_procs(stubborn, SECONDS_TO_STOP)
 
 
 def _dvc(*arguments: str) -> list[str]:

@@ -5,7 +5,7 @@ which procedures still choose among. Its `stages` key is what dvc.yaml iterates 
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -16,6 +16,7 @@ from bench.spec.errors import SettingsError, suggestion
 from bench.workspace.layout import Workspace
 
 CONTROLS = "controls"
+FEATURE_STAGES = ("features", "perturbed")
 
 
 @dataclass
@@ -90,6 +91,17 @@ class Registry:
                 for slug in each.features:
                     sets.setdefault(slug, set()).update(analyses)
         return sets
+
+    def needing(self, stage: str, slug: str) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The name and definition of each candidate and each sweep's variant that needs a stage."""
+        of_features = stage in FEATURE_STAGES
+        for own, each in self.candidates.items():
+            if slug in each.features if of_features else stage != "sweep" and slug == own:
+                yield each.name, each.definition
+        for own, sweep in self.sweeps.items():
+            for variant in sweep["variants"]:
+                if slug in variant["features"] if of_features else (stage, slug) == ("sweep", own):
+                    yield sweep["name"], variant["definition"]
 
     def add_feature_set(self, title: str, definition: dict[str, Any]) -> str:
         slug = next((slug for slug, each in self.feature_sets.items() if each == definition), None)

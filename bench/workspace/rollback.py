@@ -20,10 +20,15 @@ _INTENDED, _ABSENT = "intended.json", "absent.json"
 
 
 @contextmanager
-def sole_writer(workspace: Workspace) -> Iterator[None]:
-    """Waits until no other command or DVC run is changing the workspace."""
+def sole_writer(workspace: Workspace, finish_killed: bool = False) -> Iterator[None]:
+    """Waits until no other command or DVC run is changing the workspace.
+
+    A killed submit is undone, unless the caller is about to finish it.
+    """
     with turn(workspace.registry_lock, "another `bench` command in this workspace"):
         pipeline.wait_for_turn(workspace)
+        if finish_killed and workspace.before_submit.exists():
+            _discard(workspace)
         _undo_killed(workspace)
         yield
 

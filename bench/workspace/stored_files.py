@@ -27,26 +27,24 @@ def put_in_order(workspace: Workspace) -> None:
     since, begun = _modified(last), last.with_suffix(".begun")
     begun.touch()
     changed = [file for file in stored_files(workspace) if file.stat().st_ctime_ns >= since]
-    strays = {file for file in changed if UNFINISHED in file.suffixes[-2:]}  # or DuckDB's `.wal`
+    strays = [file for file in changed if file.suffix == UNFINISHED]
     # Hashing shards is slow, and those that DVC has just recorded need none.
     recorded = _modified(workspace.pipeline_lock)
     broken = [f for f in changed if not is_whole(workspace, f, _modified(f) >= recorded)]
-    for file in strays:
-        file.unlink()
+    for file in (*strays, *_strays_of_single_files(workspace)):
+        file.unlink(missing_ok=True)
     for file in broken:
         _repair(workspace, file)
     begun.replace(last)
 
 
 def stored_files(workspace: Workspace) -> Iterator[Path]:
-    folders = [workspace.store, workspace.predictions, workspace.selections.parent]
+    folders = [workspace.store, workspace.predictions, workspace.selections.parent, workspace.plots]
     folders += [workspace.robustness, workspace.explanations, workspace.sweeps, workspace.controls]
     for top in folders:
         for folder, _, names in os.walk(top):
             yield from (Path(folder, name) for name in names if not name.startswith("."))
-    for file in (workspace.board, workspace.metrics, workspace.weights):
-        yield from file.parent.glob(file.name)
-        yield from file.parent.glob(f"{file.name}.*{UNFINISHED}*")
+    yield from filter(Path.exists, _single_files(workspace))
 
 
 def is_whole(workspace: Workspace, file: Path, thoroughly: bool = True) -> bool:
@@ -72,6 +70,15 @@ def draw_attention(file: Path) -> None:
     """Damage can leave a file's times as they were, and then neither DVC nor a run would look."""
     with contextlib.suppress(OSError):
         os.utime(file)
+
+
+def _single_files(workspace: Workspace) -> list[Path]:
+    return [workspace.board, workspace.metrics, workspace.readme, workspace.weights]
+
+
+def _strays_of_single_files(workspace: Workspace) -> Iterator[Path]:
+    for file in (*_single_files(workspace), workspace.pipeline_lock):
+        yield from file.parent.glob(f"{file.name}.*{UNFINISHED}*")  # DuckDB adds `.wal`
 
 
 def _check_pins(workspace: Workspace) -> None:
