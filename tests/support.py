@@ -10,18 +10,24 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.warm.programs import can_fork, warm_programs
+
 CHECKOUT = Path(__file__).parents[1]
 SHARED = CHECKOUT.parent / "shared" / "data"
 needs_real_data = pytest.mark.skipif(not SHARED.is_dir(), reason="no real data at ../shared/data")
 
 
 class Shell:
-    def __init__(self, folder):
-        self.folder = Path(folder)
+    """`run` uses the programs of tests/warm, unless `cold`. `start` starts them as a user does."""
 
-    def start(self, *command, **options):
-        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-        variables = os.environ | {"PATH": path, "COLUMNS": "80"}
+    def __init__(self, folder, cold=False):
+        self.folder, self.cold = Path(folder), cold
+
+    def start(self, *command, warm=False, **options):
+        path = [sysconfig.get_path("scripts"), os.environ["PATH"]]
+        if warm:
+            path.insert(0, str(warm_programs()))
+        variables = os.environ | {"PATH": os.pathsep.join(path), "COLUMNS": "80"}
         for role in ("AUTHOR", "COMMITTER"):
             variables |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@example.org"}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -30,7 +36,8 @@ class Shell:
         )
 
     def run(self, *command, status=0):
-        process = self.start(*command)
+        warm = command[0] in ("bench", "dvc") and not self.cold and can_fork()
+        process = self.start(*command, warm=warm)
         out, err = process.communicate()
         assert "Traceback" not in err, err
         assert process.returncode == status if status is not None else process.returncode, out + err
