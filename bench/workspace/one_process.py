@@ -45,7 +45,7 @@ def reproduce_here(workspace: Workspace, targets: Sequence[str], run_stage: RunS
 def _step(workspace: Workspace, stage: Any, **options: Any) -> None:
     if not stage.reproduce(**options):
         return
-    ours = os.path.samefile(stage.path, workspace.pipeline)
+    ours = workspace.pipeline.samefile(stage.path)
     if ours and replace_entry(workspace, dumps_yaml({"stages": to_lockfile(stage)})):
         stage.repo.scm_context.track_file(workspace.pipeline_lock.name)
     else:
