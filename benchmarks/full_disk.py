@@ -8,9 +8,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.forked import forked
 from benchmarks.kills import COMMANDS, prepared
-from benchmarks.tiny_study import contents, register_study, succeed
+from benchmarks.tiny_study import contents, register_study
+from tests.support import Shell
+from tests.warm.programs import can_fork
 
 KILOBYTES_LEFT = (0, 4, 8, 16, 40, 100, 300, 640, 1000, 1300)
 
@@ -21,20 +22,25 @@ def full_disk() -> Iterator[str]:
     yield from subprocess.check_output(command, text=True).splitlines()
 
 
+def _run(folder: Path, *command: str) -> subprocess.CompletedProcess[str]:
+    process = Shell(folder).start(*command, warm=can_fork())
+    out, err = process.communicate()
+    return subprocess.CompletedProcess(command, process.returncode, out, err)
+
+
 def _trials(scratch: Path, disk: Path) -> Iterator[str]:
-    register_study(study := scratch / "study", analyses=False)
-    succeed(study, "dvc", "repro")
-    succeed(done := prepared(study, scratch, "dvc repro"), "dvc", "repro")
+    register_study(study := scratch / "study", analyses=False).repro()
+    Shell(done := prepared(study, scratch, "dvc repro")).repro()
     for name, command in COMMANDS.items():
         for left in KILOBYTES_LEFT:
             work = prepared(study, disk, name)
             with (disk / "filler").open("wb") as filler:
                 room = shutil.disk_usage(disk).free - 1024 * left
                 os.posix_fallocate(filler.fileno(), 0, room)
-            first = forked(work, *command)
-            readable = "given" in forked(work, "bench", "leaderboard").stdout
+            first = _run(work, *command)
+            readable = "given" in _run(work, "bench", "leaderboard").stdout
             (disk / "filler").unlink()
-            again = forked(work, *command)
+            again = _run(work, *command)
             said = first.stderr.lower()
             clear = ("no space left" in said or not first.returncode) and "traceback" not in said
             if clear and readable and not again.returncode and contents(work) == contents(done):

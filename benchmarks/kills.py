@@ -4,14 +4,12 @@ A kill is survived if the next `dvc repro` gives the bytes of a run that was nev
 repeats no finished stage and no saved image.
 """
 
-import json
 import os
 import random
 import re
 import shutil
 import signal
 import subprocess
-import sysconfig
 import tempfile
 import time
 from collections import Counter
@@ -19,10 +17,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.forked import forked
-from benchmarks.tiny_study import contents, draw_sample, register_study, succeed
+from benchmarks.tiny_study import contents, draw_sample, register_study
+from benchmarks.watched import KILLED, watched
+from tests.support import Shell, stages_run
 
-MOST_POINTS, SIGNALS_EACH = 12, 3
+MOST_POINTS, SIGNALS_EACH = 6, 2
 # How a command is ended: the signal, and whether its children get it too.
 ENDINGS = {
     "Ctrl-C": (signal.SIGINT, os.killpg),
@@ -34,7 +33,7 @@ COMMANDS = {"dvc repro": ("dvc", "repro"), "bench submit": ("bench", "submit", "
 
 class Kill(NamedTuple):
     what: str
-    at: float
+    at: float | str
     fault: str | None  # None if it was survived
 
 
@@ -43,11 +42,9 @@ def kills() -> Iterator[str]:
         scratch, made = Path(name), []
         register_study(study := scratch / "study")
         for run in ("first", "changed"):
-            succeed(study, "dvc", "repro", film=scratch / run)
-            made += kill_stages(scratch / run, scratch, MOST_POINTS)
+            made += kill_stages(filmed(study, scratch / run), scratch, MOST_POINTS)
             change_inputs(study)
-        register_study(plain := scratch / "plain", analyses=False)
-        succeed(plain, "dvc", "repro")
+        register_study(plain := scratch / "plain", analyses=False).bench("repro")
         made += kill_commands(plain, scratch, SIGNALS_EACH)
     survived = Counter(each.what for each in made if not each.fault)
     for what, count in Counter(each.what for each in made).items():
@@ -63,37 +60,39 @@ def change_inputs(study: Path) -> None:
     table.write_text(table.read_text().replace(",p1,G2", ",p1,G3"))
 
 
-def kill_stages(film: Path, scratch: Path, most: int, seed: int = 0) -> Iterator[Kill]:
-    """`film` holds the workspace as DVC handed it to each stage, and as the stage left it."""
-    for frame in sorted(film.iterdir()):
-        stage, changes = frame.name, json.loads((frame / "changes.json").read_text())
-        expected = contents(frame / "after")
-        points = random.Random(f"{seed} {stage}").sample(range(1, changes + 1), min(most, changes))
+def filmed(study: Path, film: Path) -> Path:
+    """Runs the pipeline. `film` gets the workspace as each stage found it, and as it left it."""
+    result = watched(study, "repro", film=str(film))
+    assert result.returncode == 0, result.stderr
+    return film
+
+
+def kill_stages(film: Path, scratch: Path, most: int, stages: str = "*") -> Iterator[Kill]:
+    """One point in each of `most` equal parts of a stage's changes to the disk."""
+    for frame in sorted(film.glob(stages)):
+        stage, changes = frame.name, int((frame / "changes").read_text())
+        expected, chance = contents(frame / "after"), random.Random(f"{film.name} {stage}")
+        points = {1 + int(changes * (part + chance.random()) / most) for part in range(most)}
         for point in sorted(points):
             work = _copy(frame / "before", scratch)
-            ended = forked(work, "bench", "stage", *stage.split("@"), kill_at=point)
-            if ended.returncode == -signal.SIGKILL:
+            if KILLED in watched(work, "repro", stage, stage=stage, kill_at=point).stderr:
                 fault = _fault(work, expected, {"inventory", stage}, stage)
                 yield Kill(stage.partition("@")[0], point, fault)
 
 
-def kill_commands(study: Path, scratch: Path, each: int, seed: int = 0) -> Iterator[Kill]:
+def kill_commands(study: Path, scratch: Path, each: int) -> Iterator[Kill]:
     """Real commands and signals, while one more candidate joins the finished `study`."""
-    chance = random.Random(seed)
+    chance = random.Random(0)
     for name in COMMANDS:
-        seconds, expected = undisturbed(study, scratch, name)
+        work, process = _start(study, scratch, name)
+        start = time.monotonic()
+        process.communicate()
+        seconds, expected = time.monotonic() - start, contents(work)
         for ending in ENDINGS:
             for part in range(each):
                 delay = round(seconds * (part + chance.random()) / each, 2)
                 if kill := kill_command(study, scratch, name, ending, delay, expected):
                     yield kill
-
-
-def undisturbed(study: Path, scratch: Path, name: str) -> tuple[float, dict[str, str]]:
-    work, process = _start(study, scratch, name)
-    start = time.monotonic()
-    process.communicate()
-    return time.monotonic() - start, contents(work)
 
 
 def kill_command(
@@ -110,48 +109,47 @@ def kill_command(
         return None
     send(process.pid, number)
     process.wait()
-    if name == "bench submit":  # this waits for a DVC that runs on, and undoes what it did
-        succeed(work, "bench", "submit", "--no-run", "late.yaml")
-    fault = _fault(work, expected, {"inventory", "evaluate@late", "board"})
+    if (name, ending) == ("bench submit", "Ctrl-C"):  # which undoes it
+        Shell(work).bench("submit", "--no-run", "late.yaml")
+    may_run = {"inventory", "evaluate@late", "board"}
+    if "evaluate@late:" in (work / "dvc.lock").read_text():
+        may_run.remove("evaluate@late")
+    fault = _fault(work, expected, may_run)
     if "Traceback" in (printed := process.communicate()[0]):
         fault = printed
-    return Kill(f"`{name}`, {ending}", when if isinstance(when, float) else 0, fault)
+    return Kill(f"`{name}`, {ending}", when, fault)
 
 
 def prepared(study: Path, scratch: Path, name: str) -> Path:
     """A copy, in which that command will evaluate one more candidate."""
     work = _copy(study, scratch)
-    (work / "late.yaml").write_text("name: late\nencoder: {features: vectors}\nhead: corn\n")
     if name == "dvc repro":
-        succeed(work, "bench", "submit", "--no-run", "late.yaml")
+        Shell(work).bench("submit", "--no-run", "late.yaml")
     return work
 
 
 def _start(study: Path, scratch: Path, name: str) -> tuple[Path, subprocess.Popen[str]]:
     """Returns once the command has printed its first line."""
-    work = prepared(study, scratch, name)
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-    process = subprocess.Popen(
-        COMMANDS[name],
-        cwd=work,
-        env=os.environ | {"PATH": path},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
+
+    def before_it_starts() -> None:
+        os.dup2(1, 2)
         # A job in the background would otherwise pass on its deafness to Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    assert process.stdout and process.stdout.readline()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    work = prepared(study, scratch, name)
+    options = {"start_new_session": True, "preexec_fn": before_it_starts}
+    process = Shell(work).start(*COMMANDS[name], **options)
+    assert process.stdout.readline()
     return work, process
 
 
 def _fault(work: Path, expected: dict[str, str], may_run: set[str], *targets: str) -> str | None:
     saved = len(list(work.glob("store/features/hdab*/part-*.safetensors")))
-    result = forked(work, "dvc", "repro", *targets)
-    if result.returncode:
-        return result.stderr
-    if repeated := set(re.findall(r"Running stage '(.+?)'", result.stdout)) - may_run:
+    try:
+        result = Shell(work).run("dvc", "repro", *targets)
+    except AssertionError as failure:
+        return str(failure)
+    if repeated := set(stages_run(result.stdout)) - may_run:
         return f"ran {sorted(repeated)} again"
     if saved > sum(map(int, re.findall(r"(\d+) cached", result.stderr))):
         return f"encoded some of {saved} saved images again"

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from bench.cli.stage import stage
 from bench.workspace import pipeline
@@ -15,14 +15,11 @@ from bench.workspace.registry import FEATURE_STAGES, Registry
 from bench.workspace.rollback import sole_writer
 
 
-def repro(
-    stages: Annotated[list[str] | None, Argument(metavar="[STAGE]...")] = None,
-    in_turn: Annotated[bool, Option(pipeline.IN_TURN, hidden=True)] = False,
-) -> None:
+def repro(stages: Annotated[list[str] | None, Argument(metavar="[STAGE]...")] = None) -> None:
     """Do what `dvc repro` does in one process, which is faster with many candidates."""
     from bench.workspace.one_process import reproduce_here
 
-    workspace = Workspace.find()
+    workspace, in_turn = Workspace.find(), pipeline.stop_with_caller()
     with nullcontext() if in_turn else sole_writer(workspace, finish_killed=True):
         reproduce_here(workspace, stages or [], partial(_run_stage, workspace))
 

@@ -12,6 +12,7 @@ from bench.spec.errors import BenchError, SettingsError, not_one_of
 from bench.workspace.layout import Workspace
 from bench.workspace.lock_file import require_current_inputs
 from bench.workspace.methods import STAGES
+from bench.workspace.pipeline import stop_with_caller
 from bench.workspace.registry import CONTROLS, Registry
 from bench.workspace.rollback import SUBMITTING, accept_killed
 from bench.workspace.turns import stage_turn, wait_for_stages
@@ -25,6 +26,7 @@ def stage(
     if name not in STAGES:
         raise SettingsError(f"the stage {not_one_of(name, STAGES)}")
     workspace = Workspace.find()
+    stop_with_caller()
     try:
         with stage_turn(workspace, f"{name}@{slug}" if slug else name):
             _check_before(workspace, name)

@@ -7,12 +7,15 @@ after each, which is quadratic in the candidates. The outputs and the lock are t
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
+from dvc import rwlock
 from dvc.exceptions import DvcException, ReproductionError
 from dvc.repo import Repo
+from dvc.repo.reproduce import _reproduce_stage
 from dvc.stage import run as commands
 from dvc.stage.serialize import to_lockfile
 from dvc.utils.serialize import dumps_yaml
@@ -28,13 +31,9 @@ _OUR_COMMAND = re.compile(r"bench stage (\w+)(?: ([\w-]+))?")
 
 def reproduce_here(workspace: Workspace, targets: Sequence[str], run_stage: RunStage) -> None:
     try:
-        with (
-            contextlib.chdir(workspace.root),
-            _calling(run_stage),
-            Repo(_wait_for_lock=True) as repo,
-        ):
+        with contextlib.chdir(workspace.root), Repo(_wait_for_lock=True) as repo:
             repo.scm_context.quiet = True
-            repo.reproduce(list(targets), repro_fn=partial(_step, workspace))
+            repo.reproduce(list(targets), repro_fn=partial(_step, workspace, run_stage))
     except DvcException as error:
         cause = error.__cause__
         if isinstance(error, ReproductionError) and cause and not isinstance(cause, DvcException):
@@ -42,31 +41,21 @@ def reproduce_here(workspace: Workspace, targets: Sequence[str], run_stage: RunS
         raise BenchError(f"DVC: {error}" + f": {cause}" * bool(cause)) from None
 
 
-def _step(workspace: Workspace, stage: Any, **options: Any) -> None:
-    if not stage.reproduce(**options):
+def _step(workspace: Workspace, run_stage: RunStage, stage: Any, **options: Any) -> None:
+    ours = _OUR_COMMAND.fullmatch(str(stage.cmd))
+    if not (ours and workspace.pipeline.samefile(stage.path)):  # one that a user has added
+        _reproduce_stage(stage, **options)
         return
-    ours = workspace.pipeline.samefile(stage.path)
-    if ours and replace_entry(workspace, dumps_yaml({"stages": to_lockfile(stage)})):
+    os.environ["DVC_STAGE"] = stage.addressing
+    with (
+        patch.object(commands, "_run", lambda *_, **__: run_stage(ours[1], ours[2])),
+        # DVC would trade its lock for a list of claimed paths, which a kill can leave cut short.
+        patch.object(commands, "unlocked_repo", lambda run: run),
+        patch.object(rwlock, "rwlock", lambda *_: contextlib.nullcontext()),
+    ):
+        if not stage.reproduce(**options):
+            return
+    if replace_entry(workspace, dumps_yaml({"stages": to_lockfile(stage)})):
         stage.repo.scm_context.track_file(workspace.pipeline_lock.name)
     else:
         stage.dump(update_pipeline=False)
-
-
-@contextlib.contextmanager
-def _calling(run_stage: RunStage) -> Iterator[None]:
-    """Stands in for DVC's shell. Commands that a user has added to the pipeline still go there."""
-    in_shell = commands._run
-
-    def run(program: str | None, command: str, **options: Any) -> None:
-        if ours := _OUR_COMMAND.fullmatch(command):
-            os.environ["DVC_STAGE"] = options["env"]["DVC_STAGE"]
-            with contextlib.chdir(options["cwd"]):
-                run_stage(ours[1], ours[2])
-        else:
-            in_shell(program, command, **options)
-
-    commands._run = run
-    try:
-        yield
-    finally:
-        commands._run = in_shell

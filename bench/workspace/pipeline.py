@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import threading
 import time
 from pathlib import Path
 
@@ -19,8 +20,8 @@ from bench.workspace.layout import Workspace
 from bench.workspace.turns import if_free, running_stages
 
 SECONDS_TO_STOP = 5
-# Tells `bench repro` that its caller holds the lock that it would wait for.
-IN_TURN = "--in-turn"
+# The id of the `bench` process that started this one, and that has the turn to write.
+_CALLER = "BENCH_CALLER"
 # `python -m dvc`, but without a traceback for Ctrl-C while it starts or ends.
 _DVC = (
     "import sys; show = sys.excepthook; "
@@ -45,7 +46,7 @@ def set_up(workspace: Workspace) -> None:
 
 def reproduce(workspace: Workspace, *targets: str, **variables: str) -> bool:
     """Does what `dvc repro` does, for the sole writer. Says whether it succeeded."""
-    return run_apart(workspace, "repro", IN_TURN, *targets, **variables) == 0
+    return run_apart(workspace, "repro", *targets, **variables) == 0
 
 
 def run_apart(workspace: Workspace, *words: str, **variables: str) -> int:
@@ -53,7 +54,7 @@ def run_apart(workspace: Workspace, *words: str, **variables: str) -> int:
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", "bench", *words],
         cwd=workspace.root,
-        env=_environment() | variables,
+        env=_environment() | variables | {_CALLER: str(os.getpid())},
         stdout=sys.stderr,
     )
     try:
@@ -66,6 +67,19 @@ def run_apart(workspace: Workspace, *words: str, **variables: str) -> int:
         say(f"Error: the run was ended by {signal.Signals(-status).name}.{advice}")
         return 1
     return status
+
+
+def stop_with_caller() -> bool:
+    """Says whether `run_apart` started this process, which then stops if its caller is killed."""
+
+    def watch(caller: int) -> None:
+        while _is_alive(caller):
+            time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if caller := os.environ.pop(_CALLER, None):
+        threading.Thread(target=watch, args=[int(caller)], daemon=True).start()
+    return bool(caller)
 
 
 def restore(workspace: Workspace, file: Path) -> bool:
@@ -93,7 +107,7 @@ def outdated(workspace: Workspace, stages: list[str]) -> set[str]:
 
 
 def is_running(workspace: Workspace) -> bool:
-    """DVC holds its lock between stages, and lists its process in another file during them."""
+    """`dvc repro` holds its lock between stages, and lists its process in a file during them."""
     claims = workspace.dvc_scratch / "rwlock"
     with if_free(workspace.dvc_scratch / "lock") as free:
         if not free:
