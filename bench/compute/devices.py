@@ -1,5 +1,6 @@
 """Where torch runs, and in which precision."""
 
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +14,8 @@ from bench.spec.errors import SettingsError
 
 # Held by code that seeds or draws from torch's one global generator, since devices are threads.
 GLOBAL_RANDOM = threading.RLock()
+# More than the scratch space that a GPU's libraries keep. A collection costs tenths of a second.
+BYTES_WORTH_COLLECTING = 512 << 20
 
 
 def all_devices() -> list[torch.device]:
@@ -75,6 +78,15 @@ def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         return torch.cuda.mem_get_info(device)[0]
     return psutil.virtual_memory().available
+
+
+def release_gpus() -> None:
+    """Torch keeps freed memory, which `free_bytes` and other processes would see as taken."""
+    if torch.cuda.is_initialized():
+        held = map(torch.cuda.memory_allocated, range(torch.cuda.device_count()))
+        if max(held) > BYTES_WORTH_COLLECTING:
+            gc.collect()
+        torch.cuda.empty_cache()
 
 
 @contextmanager

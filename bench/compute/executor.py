@@ -27,6 +27,8 @@ class Executor(Protocol[Prepared]):
         """
         ...
 
+    def device_count(self) -> int: ...
+
     def close(self) -> None: ...
 
 
@@ -35,7 +37,10 @@ def scheduler_address() -> str | None:
 
 
 def open_executor(prepare: Callable[[], State], gpus: bool = True) -> closing[Executor[State]]:
-    """`prepare` loads a model or features, once on each device that gets work."""
+    """`prepare` loads a model or features, once on each device that gets work.
+
+    If what it gives has a `close`, that is called at the end.
+    """
     executor: Executor[State] = Machine(prepare, gpus)
     if address := scheduler_address():
         from bench.compute.cluster.jobs import ClusterJob
@@ -47,7 +52,8 @@ def open_executor(prepare: Callable[[], State], gpus: bool = True) -> closing[Ex
 def precision_for_new_features() -> str:
     """The fastest that every device has, where the work will run."""
     if address := scheduler_address():
-        from bench.compute.cluster.workers import connect
+        from bench.compute.cluster.workers import Workers
 
-        return common_precision([each.precision for each in connect(address).present().values()])
+        with closing(Workers(address)) as workers:
+            return common_precision([each.precision for each in workers.present().values()])
     return Hardware.here().precision

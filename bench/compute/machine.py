@@ -1,5 +1,6 @@
 """The executor on one machine, with a thread for each device. A cluster's worker runs it too."""
 
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -33,9 +34,18 @@ class Machine(Generic[State]):
             return iter(work(self._state_on(hardware.devices[0]), items))
         return self._on_every_device(work, Shares(items, load), hardware)
 
+    def device_count(self) -> int:
+        return len(Hardware.here(self._gpus).devices)
+
     def close(self) -> None:
+        """Leaves the memory as it found it, since the process may go on to another stage."""
         self._closed = True
-        self._states.clear()
+        while self._states:
+            getattr(self._states.popitem()[1], "close", lambda: None)()
+        if "torch" in sys.modules:
+            from bench.compute.devices import release_gpus
+
+            release_gpus()
 
     def _state_on(self, device: str) -> State:
         if device not in self._states:
@@ -50,6 +60,7 @@ class Machine(Generic[State]):
     ) -> Iterator[Result]:
         results: SimpleQueue[Any] = SimpleQueue()
         dealing, over, outside = threading.Lock(), threading.Event(), current_place()
+        all_prepared = threading.Barrier(len(hardware.devices))
 
         def next_share() -> list[Item]:
             with dealing:
@@ -60,6 +71,12 @@ class Machine(Generic[State]):
 
         def serve(device: str, share: list[Item]) -> None:
             with placed(device=device, cores=hardware.cores_a_device, is_cancelled=is_cancelled):
+                try:
+                    if share:
+                        self._state_on(device)
+                finally:
+                    # Loading may trace a model, which diverts the calls of every thread's modules.
+                    all_prepared.wait()
                 while share:
                     stop_if_cancelled()
                     for result in work(self._state_on(device), share):
@@ -78,3 +95,4 @@ class Machine(Generic[State]):
                     result.result()
             finally:
                 over.set()
+                all_prepared.abort()

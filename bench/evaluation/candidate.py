@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from bench.cohort.manifest import scored_samples
+from bench.compute.devices import in_streams, on_one_core
 from bench.compute.executor import open_executor
 from bench.compute.frames import matrix
 from bench.compute.progress import duration, say
+from bench.compute.threads import core_count
 from bench.evaluation.calibration import calibrate, fit_temperature
 from bench.evaluation.fold_models import BagsOf
 from bench.evaluation.nested import Evaluation, evaluate_nested, inner_fits, outer_fits
@@ -27,6 +29,9 @@ from bench.spec.text import first_few
 from bench.splits.folds import Splits
 from bench.splits.gate import with_partial_samples
 from bench.stats.arrays import Flags
+
+# With fewer, threads would only wait for Python.
+ROWS_FOR_A_STREAM = 20_000
 
 
 class Training(NamedTuple):
@@ -98,12 +103,16 @@ def _seconds_for(trainer: Trainer, lists: Sequence[list[Fit]]) -> list[float]:
 
 def with_calibration(outer: pl.DataFrame, inner: pl.DataFrame, link: Link) -> pl.DataFrame:
     """Each outer fold's temperature comes from its inner out-of-fold predictions alone."""
-    by_fold = {
-        key: fit_temperature(link, matrix(fold["logits"]), fold["label"].to_numpy())
-        for key, fold in inner.partition_by("repeat", "fold", as_dict=True).items()
-    }
+
+    def temperature(fold: pl.DataFrame) -> float:
+        return fit_temperature(link, matrix(fold["logits"]), fold["label"].to_numpy())
+
+    folds = inner.partition_by("repeat", "fold", as_dict=True)
+    streams = min(core_count(), 1 + len(inner) // ROWS_FOR_A_STREAM)
+    by_fold = dict(zip(folds, in_streams(temperature, folds.values(), streams), strict=True))
     temperatures = np.array([by_fold[key] for key in outer.select("repeat", "fold").iter_rows()])
-    calibrated = pl.Series(calibrate(link, matrix(outer["logits"]), temperatures)).arr.to_list()
+    with on_one_core():
+        calibrated = pl.Series(calibrate(link, matrix(outer["logits"]), temperatures)).arr.to_list()
     return outer.with_columns(temperature=temperatures, calibrated=calibrated)
 
 

@@ -1,6 +1,6 @@
 """Brings a feature set of images up to date, encoding only those that it lacks."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from bench.compute.executor import Executor
 from bench.compute.progress import say, track
 from bench.features.recipe import Extractor as Extractor
 from bench.features.recipe import Listed, Recipe
-from bench.features.spreading import encode_all
+from bench.features.spreading import encode_all, likely_crops
 from bench.features.store import Entry, FeatureStore
 from bench.images.sources import FIELD, Source
 from bench.spec.errors import BenchError
@@ -31,11 +31,16 @@ class Images(NamedTuple):
 
     root: Path
     thumbnails: Path | None = None
+    untouched: Mapping[tuple[str, str], Callable[[], bool]] = {}  # by path and hash; see Listed
 
     def source(self, sample: dict[str, Any]) -> Source:
         """`sample` is a row of the manifest."""
         kind = sample["kind"] or FIELD
         return Source(self.root / sample["path"], kind, sample["mpp"], self.thumbnails)
+
+    def listed(self, sample: dict[str, Any]) -> Listed:
+        source, sha256 = self.source(sample), sample["sha256"]
+        return Listed(source, sha256, self.untouched.get((str(source.path), sha256)))
 
 
 def update_encoded(
@@ -45,8 +50,9 @@ def update_encoded(
     recipe: Recipe,
     extractors: Executor[Extractor],
     companion: Companion | None = None,
+    passes: int = 1,
 ) -> None:
-    """`samples` are rows of the manifest."""
+    """`samples` are rows of the manifest. `passes` counts this set and those like it to follow."""
     extractor, view, signature = recipe.extractor, recipe.view, recipe.signature()
     _require_images(samples, extractor.name)
     title = f"{extractor.name} ({view.name})"
@@ -62,7 +68,7 @@ def update_encoded(
 
     keys, missing = {}, {}
     for sample in samples.iter_rows(named=True):
-        image = Listed(images.source(sample), sample["sha256"])
+        image = images.listed(sample)
         key = keys[sample["sample"]] = image.key(signature, view)
         if key not in writer:
             missing[key] = image
@@ -70,7 +76,7 @@ def update_encoded(
     to_do = f"{counted(len(missing), 'image')} to encode in {extractor.precision}"
     say(f"{title}: {to_do}, {cached:,} cached")
 
-    problems, entries = [], _entries(extractors, recipe, [*missing.values()], companion)
+    problems, entries = [], _entries(extractors, recipe, [*missing.values()], companion, passes)
     try:
         for image, entry in track(entries, len(missing), title):
             if isinstance(entry, str):
@@ -92,12 +98,15 @@ def _entries(
     recipe: Recipe,
     images: list[Listed],
     companion: Companion | None,
+    passes: int,
 ) -> Generator[tuple[Listed, Entry | str], None, None]:
     shared: dict[Listed, str] = {}
+    crops = passes * likely_crops(images, recipe.view)
     if companion and (shared := _lacking(companion, recipe, images)):
-        yield from _with_companion(extractors, recipe, shared, companion)
+        crops += likely_crops(shared, companion.view)
+        yield from _with_companion(extractors, recipe, shared, companion, crops)
     alone = [image for image in images if image not in shared]
-    yield from ((image, entry) for image, [entry] in encode_all(extractors, recipe, alone))
+    yield from ((image, entry) for image, [entry] in encode_all(extractors, recipe, alone, crops))
 
 
 def _lacking(companion: Companion, recipe: Recipe, images: list[Listed]) -> dict[Listed, str]:
@@ -111,7 +120,11 @@ def _lacking(companion: Companion, recipe: Recipe, images: list[Listed]) -> dict
 
 
 def _with_companion(
-    extractors: Executor[Extractor], recipe: Recipe, keys: dict[Listed, str], companion: Companion
+    extractors: Executor[Extractor],
+    recipe: Recipe,
+    keys: dict[Listed, str],
+    companion: Companion,
+    crops: int,
 ) -> Iterator[tuple[Listed, Entry | str]]:
     """What goes wrong for the companion alone is left for its own update to report."""
     say(f"Their {companion.view.name} view comes from the same decoding, for {len(keys):,} of them")
@@ -122,7 +135,7 @@ def _with_companion(
     tiles = companion.view if own_is_whole else recipe.view
     both = recipe._replace(view=tiles.model_copy(update={"name": "whole+tiles"}))
     try:
-        for image, bags in encode_all(extractors, both, [*keys]):
+        for image, bags in encode_all(extractors, both, [*keys], crops):
             own, other = bags if own_is_whole else reversed(bags)
             if isinstance(other, Entry):
                 writer.add(keys[image], other)

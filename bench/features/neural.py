@@ -1,8 +1,12 @@
 """A pretrained encoder as an extractor. Torch is loaded only once there is something to encode."""
 
+import gc
+import threading
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from bench.features.encoders import Encoder
 from bench.features.store import Entry
@@ -14,8 +18,14 @@ from bench.spec.view import View
 if TYPE_CHECKING:
     from bench.features.network import Network
 
+# Devices are threads, and torch can trace only one model at a time.
+_TRACING = threading.Lock()
+
 
 class NeuralExtractor:
+    # Roughly, on this device in the whole job. It is read as the network loads.
+    expected_crops = 0
+
     def __init__(self, encoder: Encoder, precision: str | None) -> None:
         """With no `precision` to keep, it takes the fastest."""
         if not precision:
@@ -37,6 +47,14 @@ class NeuralExtractor:
 
         return extract(sources, view, self._encoder.preprocessing, self._network, perturb)
 
+    def load(self) -> None:
+        """Now, and not on the first image."""
+        _ = self._network
+
+    def close(self) -> None:
+        if vars(self).pop("_network", None):
+            gc.collect()  # a network refers to itself, and would hold its gigabytes for long after
+
     @cached_property
     def _network(self) -> "Network":
         from bench.compute.devices import pick_device
@@ -44,4 +62,9 @@ class NeuralExtractor:
         from bench.features.network import Network
 
         weights = weights_file(self._encoder.weights)
-        return Network(self._encoder, weights, pick_device(), self.precision)
+        with _TRACING:
+            device, side = pick_device(), self._encoder.preprocessing.crop
+            network = Network(self._encoder, weights, device, self.precision, self.expected_crops)
+            if network.compiled:  # which happens on the first batch
+                network.encode([np.zeros((side, side, 3), np.uint8)])
+        return network

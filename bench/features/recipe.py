@@ -1,12 +1,12 @@
 """How a feature set of images is made, and the key that each of its bags is stored under."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 from bench.compute.files import digest
 from bench.features.encoders import Weights
 from bench.features.store import Entry
-from bench.images.sources import FIELD, SLIDE, Source
+from bench.images.sources import FIELD, SLIDE, Source, content_digest
 from bench.images.views import Perturb
 from bench.spec.errors import BenchError
 from bench.spec.params import Robustness
@@ -56,6 +56,14 @@ class Listed(NamedTuple):
 
     source: Source
     sha256: str
+    # Whether its size and times are still those at which it was hashed, if they are known.
+    is_untouched: Callable[[], bool] | None = None
+
+    def is_as_listed(self) -> bool:
+        """Hashing a slide again can cost more than encoding it."""
+        if self.is_untouched and self.is_untouched():
+            return True
+        return content_digest(self.source.path) == self.sha256
 
     def key(self, signature: str, view: View) -> str:
         return digest([signature, self.sha256, *self._reading(view)])[:32]

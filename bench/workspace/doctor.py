@@ -1,8 +1,10 @@
 """What this machine, and the cluster if one is named, can do. It needs no workspace."""
 
 import platform
+import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from importlib import import_module
 from importlib.metadata import version
 from typing import Literal, NamedTuple
@@ -61,6 +63,10 @@ def _devices() -> Iterator[Finding]:
         else:
             about = f"{counted(core_count(), 'core')}, {torch.backends.cpu.get_cpu_capability()}"
         yield Finding("device", name, "pass", f"{about}, {memory / 2**30:.0f} GiB")
+    if shutil.which("nvidia-smi") and not torch.cuda.is_available():
+        cause = "sees no GPU" if torch.version.cuda else "was built without CUDA"
+        detail = f"an NVIDIA driver is installed, but torch {torch.__version__} {cause}"
+        yield Finding("device", "cuda", "warn", detail)
     yield _precision(hardware.precision, "here")
 
 
@@ -85,9 +91,10 @@ def _cluster() -> Iterator[Finding]:
         yield Finding("scheduler", "none", "pass", "BENCH_SCHEDULER is not set, so work runs here")
         return
     try:
-        from bench.compute.cluster.workers import connect
+        from bench.compute.cluster.workers import Workers
 
-        workers = connect(address).present(patience=0)
+        with closing(Workers(address)) as connection:
+            workers = connection.present(patience=0)
     except BenchError as error:
         yield Finding("scheduler", address, "fail", str(error))
         return

@@ -80,6 +80,12 @@ class Cluster:
         counts = self.client.run(_count_shares)
         return {name: counts[address] for name, address in self.workers().items()}
 
+    def clients(self):
+        return set(self.client.run_on_scheduler(lambda dask_scheduler: [*dask_scheduler.clients]))
+
+    def jobs_held(self):
+        return sum(self.client.run(_jobs_held).values())
+
     def doom(self, name, share):
         """The worker is killed outright as it starts that share from now, counting from 1."""
         self.client.run(_doom, share, workers=[self.workers()[name]])
@@ -119,6 +125,12 @@ class _Watch:
 def _count_shares(dask_worker):
     before, dask_worker.plugins["watch"] = dask_worker.plugins.get("watch"), _Watch()
     return before.started if before else 0
+
+
+def _jobs_held():
+    from bench.compute.cluster.tasks import _machines
+
+    return len(_machines)
 
 
 def _doom(share, dask_worker):

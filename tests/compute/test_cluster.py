@@ -11,6 +11,7 @@ import pytest
 from bench.compute.cluster import workers
 from bench.compute.cluster.errors import ClusterError
 from bench.compute.executor import open_executor, precision_for_new_features
+from bench.compute.shares import Hardware
 from bench.spec.errors import SettingsError
 from bench.workspace.doctor import _cluster
 from bench.workspace.layout import Workspace
@@ -60,8 +61,9 @@ def test_doctor_lists_the_workers_and_the_slowest_sets_the_precision(cluster, mo
     found = {each.name: each for each in _cluster()}
     assert found[cluster.address][2:] == ("pass", "2 workers, same version")
     assert found[cluster.workers()["large"]].detail.startswith("cpu, 2 cores")
-    checked = workers.connect(cluster.address)._checked
     small, large = (cluster.workers()[name] for name in ("small", "large"))
+    checked = dict.fromkeys((small, large), Hardware(1))
+    monkeypatch.setattr(workers.Workers, "_look", lambda connection: checked)
     for other, common in (("bfloat16", "bfloat16"), ("float32", "float32")):
         monkeypatch.setitem(checked, small, checked[small]._replace(precision="bfloat16"))
         monkeypatch.setitem(checked, large, checked[large]._replace(precision=other))
@@ -91,12 +93,22 @@ def test_ctrl_c_or_a_kill_stops_the_work_on_the_workers(cluster, tmp_path, sent)
     assert cluster.shares_done() == {"small": 1, "large": 1}
 
 
-def test_an_error_on_a_worker_names_it_and_keeps_its_exit_status(cluster):
+def test_a_job_leaves_no_connection_here_and_nothing_on_the_workers(cluster):
+    clients = cluster.clients()
+    with open_executor(int) as executor:
+        assert executor.device_count() == 2
+        assert sorted(executor.run(echo, range(9))) == list(range(9))
+        assert cluster.jobs_held() == 2
+    wait_until(lambda: not cluster.jobs_held() and cluster.clients() <= clients, 30)
+
+
+@pytest.mark.parametrize(("fault", "told"), [(SettingsError,) * 2, (OSError, ClusterError)])
+def test_an_error_on_a_worker_names_it_and_keeps_its_exit_status(cluster, fault, told):
     def prepare():
-        raise SettingsError("no such extra")
+        raise fault("the cause")
 
     with (
-        pytest.raises(SettingsError, match=r"On the worker tcp://127.0.0.1:\d+: no such extra"),
+        pytest.raises(told, match=r"On the worker tcp://127.0.0.1:\d+: the cause"),
         open_executor(prepare) as executor,
     ):
         list(executor.run(echo, [1]))

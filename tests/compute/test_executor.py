@@ -1,8 +1,11 @@
 """CPU devices with an index stand in for a machine's GPUs."""
 
+import gc
 import subprocess
 import sys
 import threading
+import time
+import weakref
 from functools import partial
 
 import pytest
@@ -15,6 +18,7 @@ from bench.compute.executor import open_executor, precision_for_new_features
 from bench.compute.place import placed
 from bench.compute.shares import Hardware, Shares
 from bench.compute.threads import core_count
+from bench.heads.learner import Learner
 from bench.spec.errors import BenchError, SettingsError
 from tests.compute import jobs
 from tests.compute.cluster_support import closed_address, until_cancelled, wait_until
@@ -90,6 +94,39 @@ def test_results_do_not_depend_on_the_cores_or_the_devices(job, monkeypatch, tmp
         with placed(cores=cores):
             results.append(run())
     assert results[0] == results[1] == results[2]
+
+
+@pytest.mark.parametrize("job", [jobs.LINEAR, jobs.ATTENTION])
+def test_a_trainer_is_freed_as_its_job_ends(job, monkeypatch):
+    made, make = [], Learner.trainer
+
+    def watched(*given):
+        made.append(weakref.ref(trainer := make(*given)))
+        return trainer
+
+    monkeypatch.setattr(Learner, "trainer", watched)
+    gc.disable()
+    try:
+        jobs.evaluation(job)
+        assert [each() for each in made] == [None]
+    finally:
+        gc.enable()
+    assert torch.get_num_threads() == core_count()
+
+
+def test_no_device_works_until_all_have_prepared_and_a_failure_to_is_told(monkeypatch):
+    monkeypatch.setenv("BENCH_DEVICE", THREE)
+    events = []
+
+    def prepare():
+        time.sleep(0.1 * pick_device().index)
+        events.append("prepared")
+        if pick_device().index == 1:
+            raise BenchError("no room")
+
+    with pytest.raises(BenchError, match="no room"), open_executor(prepare) as executor:
+        list(executor.run(lambda *given: events.append("worked") or [], range(3)))
+    assert events[:3] == ["prepared"] * 3
 
 
 def test_a_sweep_of_seconds_stays_on_this_machine(monkeypatch, tmp_path):

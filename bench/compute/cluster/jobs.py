@@ -3,12 +3,11 @@
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from functools import cached_property
+from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, Generic
 
-from bench.compute.cluster.workers import Workers, connect  # first: it explains a missing Dask
+from bench.compute.cluster.workers import Workers  # first: it explains a missing Dask
 
 # isort: split
 from distributed import Future, KilledWorker
@@ -33,6 +32,7 @@ class ClusterJob(Generic[State]):
         self._name = uuid.uuid4().hex
         self._running: dict[Future[Any], str] = {}  # each with the worker that it was sent to
         self._setting_up: Future[Parcel] | None = None
+        self._connection: Workers | None = None
 
     def run(
         self,
@@ -42,33 +42,46 @@ class ClusterJob(Generic[State]):
     ) -> Iterator[Result]:
         shares = Shares(items, load)
         finished: SimpleQueue[Future[Any]] = SimpleQueue()
-        while shares or self._running:
+
+        def supply() -> None:
             workers = self._hardware()
             devices = sum(len(each.devices) for each in workers.values())
             for address, own in workers.items():
                 if shares and address not in self._running.values():
                     share = [item for _ in own.devices for item in shares.take(own, devices)]
                     self._send(pack((work, share, load)), address).add_done_callback(finished.put)
+
+        if shares:
+            supply()
+        while self._running:
             try:
                 future = finished.get(timeout=SECONDS_BETWEEN_LOOKS)
             except Empty:
+                supply()
                 continue
-            yield from self._results(future)
+            del self._running[future]
+            results = self._results(future)
+            if shares:  # first, so that the worker does not wait while its results are saved
+                supply()
+            yield from results
+
+    def device_count(self) -> int:
+        return sum(len(each.devices) for each in self._hardware().values())
 
     def close(self) -> None:
         """Stops what still runs. Dask does the same for a client that is killed."""
-        if self._setting_up is None:
+        if self._connection is None:
             return
-        client = self._workers.client
-        with suppress(ClusterError), self._workers.in_touch():
-            if client.status == "running":
-                client.cancel([*self._running, self._setting_up])
-                client.run(forget, self._name, on_error="ignore")
-        self._running, self._setting_up = {}, None
+        with closing(self._connection) as workers, suppress(ClusterError), workers.in_touch():
+            if self._setting_up and workers.client.status == "running":
+                workers.client.cancel([*self._running, self._setting_up])
+                workers.client.run(forget, self._name, wait=False, on_error="ignore")
+        self._running, self._setting_up, self._connection = {}, None, None
 
-    @cached_property
+    @property
     def _workers(self) -> Workers:
-        return connect(self._address)
+        self._connection = self._connection or Workers(self._address)
+        return self._connection
 
     def _hardware(self) -> dict[str, Hardware]:
         present = self._workers.present()
@@ -91,7 +104,6 @@ class ClusterJob(Generic[State]):
         return future
 
     def _results(self, future: "Future[Any]") -> list[Any]:
-        del self._running[future]
         try:
             with self._workers.in_touch():
                 answer = future.result()

@@ -31,6 +31,8 @@ async def describe(clients: dict[str, str], dask_worker: Worker) -> Hardware | B
         except BenchError as error:
             return _naming(dask_worker, error)
 
+    # Dask pauses a worker near its limit until results spill to disk, which a model never does.
+    dask_worker.memory_manager.memory_pause_fraction = False
     return await asyncio.to_thread(look)  # loading torch would hold up the worker's heartbeat
 
 
@@ -49,18 +51,30 @@ def run_share(
         with _TURN, placed(cores=worker.state.nthreads, is_cancelled=is_cancelled):
             stop_if_cancelled()
             if not (machine := _machines.get(job)):
-                _machines.clear()
+                _drop(*_machines)
                 machine = _machines[job] = Machine(*_opened(setting_up, worker))
             return pack(list(machine.run(*_opened(share, worker)))).content
     except Cancelled:
-        forget(job)
+        _drop_in_turn(job)
         return None
+    except OSError as error:  # which the client would take for a lost connection
+        return ClusterError(f"On the worker {worker.address}: {error}")
     except BenchError as error:
         return _naming(worker, error)
 
 
-def forget(job: str) -> None:
-    _machines.pop(job, None)
+async def forget(job: str) -> None:
+    await asyncio.to_thread(_drop_in_turn, job)
+
+
+def _drop_in_turn(job: str) -> None:
+    with _TURN:
+        _drop(job)
+
+
+def _drop(*jobs: str) -> None:
+    for job in _machines.keys() & jobs:
+        _machines.pop(job).close()
 
 
 def _opened(parcel: Parcel, worker: Worker) -> Any:

@@ -1,11 +1,9 @@
 """The connection to a scheduler, and the workers that have been checked."""
 
-import atexit
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import cache
 
 from bench.compute.cluster.errors import ClusterError
 from bench.compute.shares import Hardware
@@ -30,6 +28,8 @@ _OR_LOCALLY = "or unset BENCH_SCHEDULER to run on this machine"
 
 
 class Workers:
+    """A connection lasts for one job, so none is left open between stages."""
+
     def __init__(self, address: str) -> None:
         self.address = address
         self._checked: dict[str, Hardware] = {}
@@ -47,7 +47,9 @@ class Workers:
                 f"BENCH_SCHEDULER: no Dask scheduler answers at {address} "
                 f"({str(cause).rpartition(': ')[2] or 'timed out'}). Start it, {_OR_LOCALLY}."
             ) from None
-        atexit.register(self.client.close)
+
+    def close(self) -> None:
+        self.client.close()
 
     def present(self, patience: float | None = None) -> dict[str, Hardware]:
         """By address, and never empty. A worker is checked when it is first seen."""
@@ -71,7 +73,6 @@ class Workers:
         try:
             yield
         except (OSError, CancelledError):
-            connect.cache_clear()
             raise ClusterError(
                 f"The connection to the scheduler at {self.address} was lost. Finished work is "
                 f"kept. Start it again, {_OR_LOCALLY}."
@@ -97,9 +98,3 @@ class Workers:
                     "Start the workers again, from the environment that runs `bench`."
                 )
         return {each: self._checked[each] for each in addresses if each in self._checked}
-
-
-@cache
-def connect(address: str) -> Workers:
-    """One connection serves the whole process."""
-    return Workers(address)

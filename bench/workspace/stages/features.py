@@ -1,5 +1,6 @@
 """The features stage, once for each feature set."""
 
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -20,6 +21,7 @@ from bench.spec.view import View
 from bench.workspace.layout import Workspace
 from bench.workspace.plugins import own_extractor
 from bench.workspace.registry import Registry
+from bench.workspace.seen_files import load_seen, stamp
 from bench.workspace.weights import stored_encoder
 
 
@@ -42,10 +44,20 @@ def run(workspace: Workspace, slug: str) -> None:
     with open_extractors(recipe) as extractors:
         update_encoded(store, samples, images_of(workspace), recipe, extractors, companion)
     ahead.delete()
+    _drop_abandoned(workspace)
 
 
 def images_of(workspace: Workspace) -> Images:
-    return Images(workspace.image_root(workspace.params().cohort), workspace.thumbnails)
+    untouched = {
+        (path, sha256): partial(_has_stamp, path, noted)
+        for each in load_seen(workspace).values()
+        for path, (noted, sha256, *_) in each["files"].items()
+    }
+    return Images(workspace.image_root(workspace.params().cohort), workspace.thumbnails, untouched)
+
+
+def _has_stamp(path: str, noted: object) -> bool:
+    return stamp(path) == noted
 
 
 def recipe_of(workspace: Workspace, slug: str, told: dict[str, Any]) -> Recipe:
@@ -72,6 +84,14 @@ def _precision(workspace: Workspace, slug: str) -> str | None:
 def _ahead(workspace: Workspace, slug: str) -> FeatureStore:
     """Bags that another set's stage made for this one. A stage writes no other's output."""
     return FeatureStore(workspace.local / "ahead" / slug)
+
+
+def _drop_abandoned(workspace: Workspace) -> None:
+    """Bags that wait for a set that has since been purged, or whose submit was undone."""
+    sets = Registry.load(workspace).feature_sets
+    for folder in workspace.local.glob("ahead/*"):
+        if folder.name not in sets:
+            FeatureStore(folder).delete()
 
 
 def _companion(workspace: Workspace, slug: str, recipe: Recipe) -> Companion | None:

@@ -21,10 +21,11 @@ def run(workspace: Workspace, slug: str) -> None:
     if "view" in features and not has_slides(samples):
         recipe, settings = recipe_of(workspace, slug, features), Robustness(**told["settings"])
         with open_extractors(recipe) as extractors:
-            for name in told["perturbations"]:
+            images, names = images_of(workspace), told["perturbations"]
+            for done, name in enumerate(names):
                 store = FeatureStore(workspace.feature_folder(slug, name))
                 changed = recipe._replace(perturbation=(name, settings, told["method"]))
-                update_encoded(store, samples, images_of(workspace), changed, extractors)
+                update_encoded(store, samples, images, changed, extractors, None, len(names) - done)
     elif told["perturbations"] == [DAB_REMOVED]:
         # Only maps are wanted. They depend on this record, and so are redrawn with a new slide.
         told["images"] = digest(samples.select("sample", "sha256", "mpp").rows())
