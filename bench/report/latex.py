@@ -1,6 +1,7 @@
 """LaTeX in which users' text stays text."""
 
 import re
+from unicodedata import lookup
 
 from bench.board.schema import Rows
 from bench.compute.progress import printable
@@ -8,10 +9,14 @@ from bench.report.cells import holds_numbers, show
 
 MOST_ROWS_ON_A_PAGE = 45
 _LINE = 72  # the characters that fit across a page, in small type
+_GREEK = ("alpha", "beta", "gamma", "delta", "epsilon", "kappa", "mu", "sigma", "tau", "chi")
 _SPECIAL = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # After the end of a row, a bare [ or * would be read as an option.
     | {character: f"{{{character}}}" for character in "[]*"}
+    # pdfLaTeX has no Greek, which markers' names are full of.
+    | {lookup(f"greek small letter {name}"): f"$\\{name}$" for name in _GREEK}
+    | {lookup("greek small letter lamda"): r"$\lambda$", "Δ": r"$\Delta$"}
     | {
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",

@@ -1,37 +1,33 @@
 """A methods paragraph, from the records of what ran."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from bench.board.notes import FEW_PATIENTS, SYNTHETIC
 from bench.evaluation.ensemble import VOTES
 from bench.evaluation.selection import MARGIN
+from bench.images.sources import SLIDE
 from bench.report.cells import level_of
 from bench.report.content import Study
-from bench.report.privacy import without_path
+from bench.report.model_methods import about_candidates, listed, record_limits
 from bench.report.prose import COMMAND, metric_name
-from bench.spec.candidate import HDAB, RANDOM_WEIGHTS
 from bench.spec.phrases import joined
 from bench.spec.text import counted, first_few
 
 Facts = dict[str, Any]
-_SOLVERS = {
-    "exact": "to convergence with an L2 penalty",
-    "adamw": "by full-batch AdamW",
-    "minibatch": "by minibatch gradient descent",
-    "estimator": "by the estimator's own method",
-}
 
 
 def methods_paragraph(study: Study, weight: str) -> str:
     facts, statuses = study.board.facts, [entry["status"] for entry in study.board.entries]
+    slides = SLIDE in study.tested["kind"]
     sentences = [
         *_cohort(study),
         *_splits(facts),
-        *_candidates(study.records, statuses, facts),
+        *about_candidates(study.records, statuses, facts["main_metric"], slides),
         *_procedures(facts),
         *_statistics(facts, weight),
         *_limits(facts),
+        *record_limits(study.records),
         _software(study.records),
     ]
     return " ".join(sentences)
@@ -71,8 +67,10 @@ def _splits(facts: Facts) -> Iterator[str]:
                 yield note.replace("; `bench audit` says where", "")
     elif protocol["holdout"] == "site":
         yield (
-            f"Whole sites were held out, once, in {outer} outer folds, and the training sites were "
-            f"divided into {inner} inner folds; the predictions of all sites were pooled."
+            f"Whole sites were held out, once, in {outer} outer folds"
+            + " (small or linked sites together)" * (outer < facts["sites"])
+            + f", and the training sites were divided into {inner} inner folds; the predictions "
+            "of all sites were pooled."
         )
     else:
         yield (
@@ -81,60 +79,16 @@ def _splits(facts: Facts) -> Iterator[str]:
         )
 
 
-def _candidates(records: list[Facts], statuses: list[str], facts: Facts) -> Iterator[str]:
-    candidates = [record["candidate"] for record in records]
-    hidden = [f"{statuses.count(s)} later {s}" for s in ("withdrawn", "replaced") if s in statuses]
-    poolings = (without_path(each["pooling"]["name"]) for each in candidates)
-    views = [each["view"]["name"] for each in candidates if "name" in each["encoder"]]
-    yield (
-        f"The evaluation covered {counted(len(candidates), 'candidate')}"
-        + f", including {' and '.join(hidden)}" * bool(hidden)
-        + f" (features: {_listed(map(_features, records))}; "
-        + (f"views: {_listed(views)}; " if views else "")
-        + f"poolings: {_listed(poolings)}; "
-        + f"heads: {_listed(without_path(each['head']) for each in candidates)})."
-    )
-    solvers = _listed((_SOLVERS[each["solver"]["name"]] for each in candidates), "or")
-    yield (
-        f"Models were fitted {solvers}, and in each outer fold a candidate's settings were chosen "
-        f"by inner {metric_name(facts['main_metric'])} and refitted on the whole training set."
-    )
-    if balanced := sum(each["solver"].get("class_weights") == "balanced" for each in candidates):
-        yield f"The loss of {counted(balanced, 'candidate')} gave each class the same weight."
-    if partial := sum(each["labels"] == "partial" for each in candidates):
-        yield (
-            f"For {counted(partial, 'candidate')}, samples whose label allows several classes "
-            "could also train, unless related to a held-out sample."
-        )
-    if unconverged := sum(record["unconverged"] for record in records):
-        yield f"Of {sum(r['fits'] for r in records):,} fits, {unconverged:,} did not converge."
-
-
-def _features(record: Facts) -> str:
-    candidate, made = record["candidate"], record["features"]
-    if "features" in candidate["encoder"]:
-        return "imported ones"
-    name = without_path(candidate["encoder"]["name"])
-    if name == HDAB:
-        return "H-DAB stain measurements"
-    weights = candidate["encoder"].get("weights")
-    origin = " with random weights" if weights == RANDOM_WEIGHTS else " from a local checkpoint"
-    name += origin * bool(weights)
-    if candidate.get("finetune"):
-        return f"{name} fine-tuned in each fold"
-    sets = [made] if "precision" in made else made.values()
-    return f"frozen {name} in {_listed(each['precision'] for each in sets)}"
-
-
 def _procedures(facts: Facts) -> Iterator[str]:
     yield (
-        "Two procedures chose among all of these candidates inside each outer fold, without its "
+        "Two procedures chose among all of the candidates inside each outer fold, without its "
         f"test samples. The selector took, of those within {MARGIN:g} of the best inner "
         f"{metric_name(facts['main_metric'])}, the one with the best inner macro F1, and then the "
         "simplest."
     )
     decision = (
-        "took the likeliest class after dividing by the root of each class's predicted share"
+        "took the likeliest class after dividing by the square root of each class's mean inner "
+        "probability"
         if facts["nominal"]
         else "rounded the expected class after rescaling it towards the inner labels' spread"
     )
@@ -163,7 +117,7 @@ def _statistics(facts: Facts, weight: str) -> Iterator[str]:
 def _limits(facts: Facts) -> Iterator[str]:
     if purged := facts["purged"]:
         was = "was" if purged == 1 else "were"
-        yield f"Besides, {counted(purged, 'candidate')} {was} purged, so not ranked or chosen."
+        yield f"A further {counted(purged, 'candidate')} {was} purged, so not ranked or chosen."
     if facts["sweeps"]:
         yield f"These patients were also used in {counted(facts['sweeps'], 'factorial sweep')}."
     if facts["contaminated"]:
@@ -173,9 +127,5 @@ def _limits(facts: Facts) -> Iterator[str]:
 
 
 def _software(records: list[Facts]) -> str:
-    own, torch = (_listed(r["versions"][name] for r in records) for name in ("foldwise", "torch"))
+    own, torch = (listed(r["versions"][name] for r in records) for name in ("foldwise", "torch"))
     return f"The models were evaluated with Foldwise {own} and PyTorch {torch}."
-
-
-def _listed(items: Iterable[str], word: str = "and") -> str:
-    return joined(sorted(set(items)), word)

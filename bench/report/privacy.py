@@ -31,7 +31,7 @@ _SPLIT_NOTES = {
 }
 _PROVENANCE = re.compile(
     r"candidate\.(name|head|labels|encoder\.(name|masks\.\w+|pin\.sha256)|head_pin\.sha256)"
-    r"|candidate\.(view|pooling|solver|grid|finetune)\.\w+"
+    r"|candidate\.(view|pooling|solver|finetune)\.\w+"
     r"|features\.((whole|tiles)\.)?(precision|encoder\.(name|architecture|embedding|width|licence"
     r"|training_data|preprocessing\.\w+|weights\.(repository|revision|sha256)))"
     r"|fits|unconverged|little_tissue|overwrites|\w+_hash|versions\.[\w-]+"
@@ -60,6 +60,8 @@ def public_provenance(rows: Rows) -> Rows:
             kept.append({"key": key, "value": "imported"})
         elif key == "candidate.encoder.weights":
             kept.append({"key": key, "value": value if value == RANDOM_WEIGHTS else _LOCAL})
+        elif key.startswith("candidate.grid."):
+            kept.append({"key": key, "value": public_settings(value)})
         elif key == "chooses_among" or _PROVENANCE.fullmatch(key):
             is_text = key == "chooses_among" or key.endswith(("candidate.name", "training_data"))
             kept.append({"key": key, "value": value if is_text else without_path(value, key)})
@@ -77,10 +79,17 @@ def without_path(value: str, key: str = "") -> str:
 
 def public_settings(settings: str) -> str:
     """JSON, in which the options of a user's own head may be paths."""
-    return re.sub(r'"((?:[^"\\]|\\.)*)"', lambda text: f'"{without_path(text[1])}"', settings)
+
+    def published(text: re.Match[str]) -> str:
+        is_file = not text[2] and re.search(r"[/\\]|\.[A-Za-z]\w*$", text[1])
+        return f'"{_LOCAL}"' if is_file else text[0]
+
+    return re.sub(r'"((?:[^"\\]|\\.)*)"(:?)', published, settings)
 
 
 def public_detail(check: str, detail: str) -> str:
+    if check == "similar_images" and detail.startswith("not searched"):
+        return "not searched"
     return detail if check.startswith(_CHECKS_IN_NUMBERS) else ""
 
 

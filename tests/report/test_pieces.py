@@ -99,7 +99,10 @@ def test_a_name_leaves_no_latex_command_of_its_own(name):
 def test_what_is_not_known_to_be_public_is_withheld():
     assert "P17" not in public_flag("a new kind of flag about P17")
     assert public_settings('{"C": 1, "prior": "P17/a"}') == '{"C": 1, "prior": "a local file"}'
+    kept = '{"svc.kernel": "rbf", "C": "0.5"}'
+    assert public_settings(kept) == kept
     stored = {
+        "candidate.grid.prior": '["P17.npy"]',
         "candidate.encoder.weights": "/home/P17/model.pt",
         "features.encoder.weights.path": "P17.pt",
         "features.encoder.name": "timm:local-dir:/home/P17",
@@ -108,6 +111,7 @@ def test_what_is_not_known_to_be_public_is_withheld():
     }
     rows = public_provenance([{"key": key, "value": value} for key, value in stored.items()])
     assert [row["value"] for row in rows] == [
+        '["a local file"]',
         "a local file",
         "a local file",
         "timm/resnet18.a1_in1k",
