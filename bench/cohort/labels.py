@@ -43,6 +43,8 @@ class Labels:
                 )
             return self._touched_by(interval, text)
         remedy = " For counts, set cohort.bands in params.yaml." if interval else ""
+        if self._bands and text[:1].isdigit() and not is_date(text):
+            remedy = " A count is a whole number with no separator, or as in 20-30 or 150+."
         raise ValueError(f"label {not_a_class(text, self._cohort.classes)}{remedy}")
 
     def _touched_by(self, interval: Interval, text: str) -> list[int]:

@@ -4,9 +4,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from bench.cohort.kinds import has_mpp
 from bench.cohort.manifest import build_manifest
 from bench.cohort.rows import Row
-from bench.cohort.tables import COHORT_ADVICE, Table, checking, header_key, open_table
+from bench.cohort.tables import (
+    COHORT_ADVICE,
+    OPTION_ADVICE,
+    Table,
+    checking,
+    find_table,
+    header_key,
+    open_table,
+)
 from bench.images.sources import is_litter
 from bench.spec.errors import SettingsError
 from bench.spec.params import COLUMNS, Cohort
@@ -15,12 +24,13 @@ from bench.spec.text import fold
 
 # Passing over a `lesion_id` would let a lesion cross a split, and nothing would say so.
 _UNDER_LIKE_HEADERS = ("site", "lesion", "field", "canonical", "mpp")
+_OF_NEW_SAMPLES = ("sample", "path", "patient", "label", "mpp")
 
 
 def table_rows(path: Path, cohort: Cohort) -> list[Row]:
     required = {"patient": "patient", "label": "label"} | cohort.columns
     with checking(open_table(path, required, COHORT_ADVICE, partly=True)) as table:
-        found = table.named(_headers(table, cohort))
+        found = table.named(_headers(table, cohort, _UNDER_LIKE_HEADERS))
         if not any("path" in cells or "sample" in cells for cells in found.values()):
             raise SettingsError(
                 f'{path}: there is no column "path" or "sample". Add one, or name its column with '
@@ -31,6 +41,26 @@ def table_rows(path: Path, cohort: Cohort) -> list[Row]:
         if table.problems:
             build_manifest(rows, cohort)  # for the problems of the other rows
     return rows
+
+
+def new_rows(path: Path, cohort: Cohort, score: bool) -> tuple[list[Row], bool]:
+    """The rows of a table that needs only ids, and whether they have labels to `score`."""
+    named, ids = cohort.columns, {"path", "sample"}
+    table = None if named else find_table(path, lambda keys: bool(keys & ids), partly=True)
+    table = table or open_table(path, named or {"path": "path"}, OPTION_ADVICE, partly=True)
+    # Passing over a `patient_id` would hide a patient whom the model was trained on.
+    headers = _headers(table, cohort, ("patient", "mpp"))
+    found = table.named({name: headers[name] for name in _OF_NEW_SAMPLES if name in headers})
+    if score and any("label" in cells for cells in found.values()):
+        if table.place(named.get("patient", "patient")) is None:
+            advice = OPTION_ADVICE.format(name="patient")
+            raise SettingsError(
+                f'{path}: scores need a "patient" column.{advice} --no-score only predicts.'
+            )
+        return table_rows(path, cohort), True
+    with checking(table):
+        rows = [_row(f"{path.name}, row {number}", cells) for number, cells in found.items()]
+    return [_unlabelled(row) for row in rows if not row.excluded], False
 
 
 def as_on_disk(rows: list[Row], root: Path, earlier: Iterable[Row] = ()) -> list[Row]:
@@ -48,16 +78,21 @@ def as_on_disk(rows: list[Row], root: Path, earlier: Iterable[Row] = ()) -> list
     return [found(row, row.path) if row.path else row for row in rows]
 
 
-def _headers(table: Table, cohort: Cohort) -> dict[str, str]:
+def _headers(table: Table, cohort: Cohort, under_like_headers: Iterable[str]) -> dict[str, str]:
     taken = set(map(header_key, cohort.columns.values()))
     headers = {}
     for name in COLUMNS:
-        like = name in _UNDER_LIKE_HEADERS and name not in cohort.columns
+        like = name in under_like_headers and name not in cohort.columns
         header = table.header_for(name) if like else name
         # `--column sample=path` must not also make that column the image.
         if header_key(header) not in taken or header == name != "path":
             headers[name] = header
     return headers | cohort.columns
+
+
+def _unlabelled(row: Row) -> Row:
+    problem = None if row.sample else "has no sample id or path"
+    return replace(row, label=None, mpp=row.mpp if has_mpp(row) else None, problem=problem)
 
 
 def _row(where: str, cells: dict[str, str]) -> Row:

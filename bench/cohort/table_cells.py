@@ -39,7 +39,7 @@ def readings(path: Path) -> list[Reading]:
     with path.open("rb") as file:
         if file.read(4) in (ZIPPED, BINARY):
             return [Reading(cells.__iter__, sheet=name) for name, cells in read_sheets(path)]
-    text = without_fence(read_text(path))
+    text = without_fence(read_text(path)).removesuffix("\x1a")  # as `copy a+b` ends a file
     if text[:200].count("\0") > len(text[:200]) // 10:
         raise BenchError(f'{path}: this is not plain text. Save it as "CSV UTF-8" or as .xlsx.')
     rows = max(text.count("\n"), text.count("\r"))

@@ -162,7 +162,7 @@ def _without_summaries(table: Table) -> Table:
         say(f"{table.name}, {rows_named(certain)}: passed over, as a summary of the other rows.")
     doubts = [
         f"{table.name}, row {number}: this may be a summary of the rows above. "
-        "Remove it, or move it up if it is data."
+        "Remove it or, if it is data, add a word to its first cell."
         for number in found
         if not found[number]
     ]

@@ -40,7 +40,7 @@ def read_sheets(path: Path) -> Iterator[tuple[str, Cells]]:
                 _fill_down(cells, merged.get(name, []))
                 yield name, cells
     except (
-        *(fastexcel.FastExcelError, ElementTree.ParseError, KeyError),
+        *(fastexcel.FastExcelError, ElementTree.ParseError, KeyError, ValueError),
         *(zipfile.BadZipFile, zlib.error, RuntimeError, EOFError),
     ) as error:
         cause = str(error).partition("\n")[0]
@@ -75,6 +75,8 @@ def _survey(path: Path, content: bytes) -> dict[str, list[Span]]:
         size = sum(member.file_size for member in archive.infolist()) // limits.MEGABYTE
         limits.check_limit(path, "MB when unzipped", size, limits.WORKBOOK_MEGABYTES, _TRIM)
         if "xl/workbook.xml" not in archive.namelist():
+            with archive.open("content.xml") as member:
+                _survey_open_document(path, member)
             return {}
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         targets = {link.get("Id"): link.get("Target", "") for link in links}
@@ -103,6 +105,26 @@ def _survey_sheet(path: Path, member: Any) -> list[Span]:
         spans += _MERGED.findall(text)
     # Empty columns on the left are not loaded.
     return [(_column(a) - left + 1, int(b), _column(c) - left + 1, int(d)) for a, b, c, d in spans]
+
+
+def _survey_open_document(path: Path, member: Any) -> None:
+    """One short tag can repeat a cell or a row a million times."""
+    x = y = width = height = 0
+    filled = False
+    for _, element in ElementTree.iterparse(member):
+        kind = element.tag.rpartition("}")[2]
+        told = {name.rpartition("}")[2]: value for name, value in element.items()}
+        if kind.endswith("table-cell"):
+            x += int(told.get("number-columns-repeated", 1))
+            if "value-type" in told:
+                filled, width = True, max(width, x)
+        elif kind == "table-row":
+            y += int(told.get("number-rows-repeated", 1))
+            x, filled, height = 0, False, y if filled else height
+            limits.check_limit(path, "cells", width * height, limits.TABLE_CELLS, _TRIM)
+        elif kind == "table":
+            y = width = height = 0
+        element.clear()
 
 
 def _column(letters: bytes) -> int:

@@ -128,6 +128,7 @@ class Cohort(Settings):
     @field_validator("columns")
     @classmethod
     def _known_columns(cls, columns: dict[str, str]) -> dict[str, str]:
+        columns = {fold(name): header for name, header in columns.items()}
         for name in columns:
             if name not in COLUMNS:
                 raise ValueError(f"{not_one_of(name, COLUMNS)} Ours comes first: patient=case_id.")
@@ -145,6 +146,12 @@ class Cohort(Settings):
             raise ValueError(f"give one band for each of {', '.join(self.classes)}.")
         if any(lower.high >= upper.low for lower, upper in pairwise(self.band_intervals)):
             raise ValueError("bands must rise with the classes and not overlap, as 12-20, 21-80.")
+        for name, band in zip(self.classes, self.band_intervals, strict=False):
+            if (count := parse_interval(name)) and count.overlap(band) != count:
+                raise ValueError(
+                    f'the label "{name}" could be that class or a count, which means another. '
+                    f'Rename the classes, as in "Score {name}", or remove `bands`.'
+                )
         if both := set(map(fold, self.classes)) & set(map(fold, self.ignore_labels)):
             raise ValueError(f'"{min(both)}" is in `classes` and `ignore_labels`. Keep it in one.')
         return self

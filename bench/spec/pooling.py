@@ -56,7 +56,8 @@ HEADS_OF_ATTENTION = {"transmil": 8, "litemil": 4}
 def _widths(given: Any) -> Any:
     """Layers may be typed as `64`, `128,64`, `128-64` or `128x64`."""
     if isinstance(given, str):
-        return re.split(r"\s*[-,x× ]\s*", plain_number(given).strip("()"))
+        bare = re.sub(r"^\((.*?),?\)$", r"\1", plain_number(given))
+        return re.split(r"\s*[-,x× ]\s*", bare)
     return [given] if isinstance(given, int) else given
 
 

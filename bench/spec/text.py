@@ -46,7 +46,10 @@ def plain_number(text: str) -> str:
 
 
 def whole_number(text: str) -> str:
-    """A spreadsheet or pandas may have saved 2 as 2.0."""
+    """A spreadsheet or pandas may have saved 2 as 2.0, and NumPy as 2.000e+00."""
+    if re.fullmatch(r"\d([.,]\d+)?[eE]\+0\d", text):
+        number = float(text.replace(",", "."))
+        return str(int(number)) if number.is_integer() else text
     return re.sub(r"^(\d+)[.,]0+$", r"\1", text)
 
 

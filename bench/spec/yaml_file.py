@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import date
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -18,6 +19,7 @@ from bench.spec.errors import SettingsError
 from bench.spec.text import fold, read_text, without_fence
 
 _CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
+_WITH_USERS_KEYS = ("bands", "options")  # classes, and a plug-in's arguments
 
 
 def read_document(path: Path, keys: Mapping[str, str]) -> tuple[Any, str]:
@@ -41,7 +43,21 @@ def check_for_dvc(path: Path) -> None:
     except UnicodeDecodeError:
         raise SettingsError(f"{path}: DVC reads only UTF-8. Save the file as that.") from None
     with _reporting(path, text):
-        YAML(typ="safe").load(text)
+        content = YAML(typ="safe").load(text)
+    if (value := next(_unusable_in_dvc(content), None)) is not None:
+        raise SettingsError(f"{path}: DVC needs {value} to be text. Put it in 'single quotes'.")
+
+
+def _unusable_in_dvc(content: Any) -> Iterator[object]:
+    """It takes no dates, and it sorts keys, which fails on numbers beside text."""
+    if isinstance(content, date):
+        yield content
+    if isinstance(content, dict):
+        if any(isinstance(key, str) for key in content):
+            yield from (f"the key {key}" for key in content if not isinstance(key, str))
+        content = list(content.values())
+    for each in content if isinstance(content, list) else []:
+        yield from _unusable_in_dvc(each)
 
 
 def key_form(key: str) -> str:
@@ -111,7 +127,8 @@ def _check_size(path: Path, text: str) -> None:
 def _content(node: Node, path: Path, keys: Mapping[str, str]) -> Any:
     if isinstance(node, SequenceNode):
         _check_commas(node, path)
-        return [_content(each, path, keys) for each in node.value]
+        items = [_content(each, path, keys) for each in node.value]
+        return _with_tuples(items) if node.flow_style else items
     if not isinstance(node, MappingNode):
         text = node.value
         quoted = len(text) > 1 and text[0] in _CURLY_QUOTES and text[-1] in _CURLY_QUOTES
@@ -124,8 +141,7 @@ def _content(node: Node, path: Path, keys: Mapping[str, str]) -> Any:
         key = keys.get(key_form(key), key)
         if key in own:
             raise _error(path, name, f'duplicate key "{key}". Keep one.')
-        # The keys of `bands` are the user's classes.
-        content = _content(value, path, {} if key == "bands" else keys)
+        content = _content(value, path, {} if key in _WITH_USERS_KEYS else keys)
         sources = content if isinstance(content, list) else [content]
         if key == "<<" and all(isinstance(each, dict) for each in sources):
             for each in sources:
@@ -151,16 +167,25 @@ def _pairs(node: MappingNode) -> list[tuple[Node, Node]]:
     return pairs
 
 
+def _with_tuples(items: list[Any]) -> list[Any]:
+    """YAML cuts Python's `[(128, 64), (64,)]` at every comma."""
+    text = ",".join(map(str, items))
+    if not re.fullmatch(r"((\(\d+(,\d+)*,?\)|\d+)(,|$))+", text):
+        return items
+    parts = re.findall(r"\(.*?\)|\d+", text) if "(" in text else items
+    return [re.findall(r"\d+", each) if str(each).startswith("(") else each for each in parts]
+
+
 def _check_commas(node: SequenceNode, path: Path) -> None:
     """YAML reads `[0,1, 0,5]` as four numbers, though the spaces say that two were meant."""
-    items = node.value
-    if not node.flow_style or not all(
-        isinstance(n.value, str) and n.value.isdigit() for n in items
-    ):
-        return
-    tight = [b.start_mark.index - a.end_mark.index == 1 for a, b in pairwise(items)]
-    if any(tight) and not all(tight):
-        first, second = (each.value for each in items[tight.index(True) :][:2])
+    pairs = list(pairwise(node.value)) if node.flow_style else []
+    whole = {item for item in node.value if isinstance(item.value, str) and item.value.isdigit()}
+    tight = [(a, b) for a, b in pairs if b.start_mark.index - a.end_mark.index == 1]
+    spaced = len(tight) < len(pairs)
+    for first, second in ((a.value, b.value) for a, b in tight if {a, b} <= whole):
+        decimal = first == "0" and (spaced or second.startswith("0"))
+        if not decimal and not (spaced and len(whole) == len(node.value)):
+            continue
         raise _error(
             path,
             node,

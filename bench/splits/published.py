@@ -8,7 +8,7 @@ from bench.cohort.manifest import NOT_GIVEN
 from bench.cohort.tables import Table, header_key
 from bench.spec.errors import BenchError
 from bench.spec.phrases import rows_named
-from bench.spec.text import keyword
+from bench.spec.text import keyword, whole_number
 
 ROLES = ("train", "val", "test")
 ROLE_OF = {
@@ -77,7 +77,7 @@ def _in_column(table: Table, place: int, ids: dict[int, str]) -> dict[str, Membe
             parts[number] = ROLE_OF[cell]
         elif cell in ("-1", "-1.0"):  # in no fold, by a common convention
             parts[number] = "test"
-        elif numbered := _FOLD_NUMBER.fullmatch(cell):
+        elif numbered := _FOLD_NUMBER.fullmatch(whole_number(cell)):
             parts[number] = str(int(numbered[1]))
         elif cell and cell not in NOT_GIVEN:
             wrong.setdefault(table.rows[number][place], []).append(number)

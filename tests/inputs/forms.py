@@ -5,6 +5,7 @@ import csv
 import io
 import re
 import unicodedata
+import zipfile
 
 import xlsxwriter
 
@@ -53,7 +54,7 @@ EDITS = {
     "joined files": lambda rows: [*rows[:4], rows[0], *rows[4:]],
     "units": lambda rows: [rows[0], _pad(["", "(unit)"], rows), *rows[1:]],
     "empty rows": lambda rows: [*rows[:3], [], _pad([], rows), *rows[3:], _pad([], rows)],
-    "total": lambda rows: [*rows, _pad(["Total", "16"], rows)],
+    "total": lambda rows: [*rows, _pad(["Total", "6"], rows)],
     "title": lambda rows: [["My study, 2026"], [], *rows],
 }
 SEPARATORS = ",;\t"
@@ -80,4 +81,27 @@ def save_workbook(path, rows):
                 with contextlib.suppress(ValueError):
                     cell = cell if cell.strip() in ("007", "1e5") else float(cell)
                 sheet.write(y, x, cell)
+    return path
+
+
+def save_open_document(path, rows):
+    """Each row is (times, cells), and each cell (value, times)."""
+
+    def cell(value, times):
+        start = f'<table:table-cell table:number-columns-repeated="{times}"'
+        if isinstance(value, str):
+            return f'{start} office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        return start + (f' office:value-type="float" office:value="{value}"/>' if value else "/>")
+
+    body = "".join(
+        f'<table:table-row table:number-rows-repeated="{times}">'
+        f"{''.join(cell(*each) for each in cells)}</table:table-row>"
+        for times, cells in rows
+    )
+    names = " ".join(f'xmlns:{name}="urn:{name}"' for name in ("office", "table", "text"))
+    sheet = f'<table:table table:name="Data">{body}</table:table>'
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f"<office:body {names}>{sheet}</office:body>")
     return path

@@ -22,6 +22,7 @@ from bench.spec.params import Params
 from bench.spec.settings_file import check_settings, load_settings, read_yaml
 from bench.spec.sweep import Sweep
 from bench.spec.view import View
+from tests.inputs.forms import save_open_document
 
 MEMORY, CPU_SECONDS = 3 << 30, 30
 CANDIDATE = "name: a\nencoder: resnet18\nhead: coral\nsolver: adamw\n"
@@ -96,6 +97,7 @@ CASES = {
     ),
     "a cell has over 131,072": lambda: table(written('patient\n"' + "p" * 200_000)),
     "cells; the most is 50,000,000. Delete": lambda: table(workbook("XFD1048576")),
+    "60,000,000 cells": lambda: table(save_open_document(Path("a.ods"), [(60_000, [(1, 1000)])])),
     "unzipped; the most is 1,000": lambda: table(workbook(padding=2_000_000_000)),
     "bytes; the most is 1,000,000": lambda: read_yaml(hollow_file(20 << 30)),
     "line 1: there are more than 20 levels": lambda: read_yaml(written("[" * 100_000)),

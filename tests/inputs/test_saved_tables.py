@@ -6,7 +6,7 @@ import pytest
 import xlsxwriter
 
 from bench.cohort.manifest import build_manifest
-from bench.cohort.own_table import as_on_disk, table_rows
+from bench.cohort.own_table import as_on_disk, new_rows, table_rows
 from bench.cohort.prediction_table import read_predictions
 from bench.cohort.recipes import recipe_rows
 from bench.cohort.results_table import read_results
@@ -16,7 +16,14 @@ from bench.spec.params import Cohort
 from bench.splits.ids import Ids
 from bench.splits.split_files import read_splits
 from bench.splits.table_audit import audit_table
-from tests.inputs.forms import EDITS, ENCODINGS, SEPARATORS, save_text, save_workbook
+from tests.inputs.forms import (
+    EDITS,
+    ENCODINGS,
+    SEPARATORS,
+    save_open_document,
+    save_text,
+    save_workbook,
+)
 
 CLASSES = ["Low grade", "Medium", "High"]
 COHORT = Cohort(table="t", classes=CLASSES, bands=["12-20", "21-80", "81+"])
@@ -36,6 +43,11 @@ def labels(path):
 def predictions(path):
     table = read_predictions(path, CLASSES, {})
     return len(set(table.patients)), *(each.tolist() for each in table[2:])
+
+
+def new_samples(path):
+    rows, _ = new_rows(path, COHORT, score=True)
+    return [[getattr(row, name) for row in rows] for name in ("path", "patient")]
 
 
 def results(path):
@@ -60,6 +72,7 @@ TABLES = {
         | {f"p_{name}": [row[k] for row in CHANCES] for k, name in enumerate(CLASSES)},
         (6, [0, 1, 2] * 2, [2, 1, 0] * 2, CHANCES),
     ),
+    new_samples: ({"path": PATHS, "patient_id": PATIENTS}, [PATHS, PATIENTS]),
     results: ({"model": PATIENTS, "macro_f1": SCORES}, (PATIENTS, SCORES)),
     split: (
         {"sample": PATHS, "split": ROLES},
@@ -107,6 +120,7 @@ def test_a_markdown_table_is_a_table(table):
             "path,patient,label\na,b,p,35\nc,,35\nd,p,Meduim",
             ["patient is missing", "Medium"],
         ),
+        (new_samples, "path,patient,label\na,b,p,35\nd,p,Meduim", ["Medium"]),
         (predictions, "patient,label,predicted\np,High,High,1\np,Hgih,High", ["Hgih"]),
         (results, "model,macro_f1\na,0,5\nb,failed", ["failed"]),
         (split, f'sample,split\na,b,train\n"{PATHS[0]}",trian', ["trian"]),
@@ -147,6 +161,9 @@ def test_a_summary_row_is_passed_over_and_a_level_is_not(table, capsys, foot, mo
     ("read", "text", "cause"),
     [
         (results, "model,macro_f1\na,1\nb,0.5\nMean,0.75", "row 4: this may be a summary"),
+        (results, "model,k,macro_f1\ntop,5,0.9\ntop,9,0.7\nmax,,0.8", "row 4: this may be a summ"),
+        (labels, "resection,sample,patient,label\nTotal,2,2,90\nDistal,1,1,35", "may be a summary"),
+        (labels, "path;patient;label\na;p;1,200", "whole number with no separator"),
         (results, "model;rate;macro_f1\na;0,5;1.234", "may be 1.234 or 1234"),
         (results, "model,macro_f1\n#REF!,1", "formula's error"),
         (labels, "path,patient,label\na,1.23457E+11,35", "cut short"),
@@ -164,6 +181,29 @@ def test_a_summary_row_is_passed_over_and_a_level_is_not(table, capsys, foot, mo
 def test_what_could_mean_two_things_is_refused(table, read, text, cause):
     with pytest.raises(BenchError, match=cause):
         read(table(text))
+
+
+def test_whole_numbers_from_numpy_and_an_end_mark_from_windows_are_read(table):
+    zero, two = (f"{number:.18e}" for number in (0, 2))
+    found = read_predictions(table(f"patient,label,predicted\np,{zero},{two}\n\x1a"), CLASSES, {})
+    assert (found.labels.tolist(), found.predicted.tolist()) == ([0], [2])
+    with pytest.raises(BenchError, match="not train, val, test or a fold"):
+        split(table(f'sample,fold\n"{PATHS[0]}",1.5e+00'))
+
+
+def test_new_samples_keep_their_scale_and_lose_their_litter(table):
+    file = table("Path,MPP (µm/px),label\na.png,0.5,High\nThumbs.db,,\nb.png,NA,High")
+    rows, labelled = new_rows(file, COHORT, score=False)
+    assert [(row.path, row.mpp, row.label) for row in rows] == [
+        ("a.png", "0.5", None),
+        ("b.png", None, None),
+    ]
+    assert not labelled
+
+
+def test_an_open_document_is_a_workbook(tmp_path):
+    rows = [(1, [("model", 1), ("macro_f1", 1)]), (2, [(0.5, 2)]), (10**6, [(None, 1000)])]
+    assert results(save_open_document(tmp_path / "t.ods", rows)) == (["0.5"] * 2, [0.5] * 2)
 
 
 def test_thousands_points_follow_the_scores_decimal_comma(table):

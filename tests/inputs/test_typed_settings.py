@@ -67,6 +67,7 @@ EDITS = {
     "capitals": swap("random|five-convolution|site|coral|chowder", lambda word: word[0].title()),
     "layers without brackets": swap(r"\[64, 32\]", "64,32"),
     "values without brackets": swap(r"\[(0.5, 0.25|Low grade, High)\]", r"\1"),
+    "layers as tuples": swap(r"\n    - \[64\]\n    - .*", " [(64,), (64, 32)]"),
     "en dash": swap("12-20", "12–20"),
     "curly quotes": swap("(résnet 007|t.csv)", r"“\1”"),
     "separate accents": lambda text: unicodedata.normalize("NFD", text),
@@ -146,6 +147,12 @@ def saved(tmp_path):
     ("content", "model", "cause"),
     [
         (SMALL + "grid: {C: [1,5, 2,5]}", Candidate, "line 4: 1,5 may be one value or two"),
+        (SMALL + "grid: {weight_decay: [0,01]}", Candidate, "0,01 may be one value or two"),
+        (SMALL + "grid: {weight_decay: [0,5, 1e-3]}", Candidate, "0,5 may be one value or two"),
+        (CANDIDATE + "  scorer: [(8, 4), 4x2]", Candidate, r"scorer: \(8"),
+        ("cohort: {table: t, classes: [1, 2], bands: [0-7, 8+]}", Params, "class or a count"),
+        (PARAMS.replace("t.csv", "2026-01-04"), Params, "DVC needs 2026-01-04 to be text"),
+        (PARAMS.replace("Low grade", "12"), Params, "DVC needs the key 12 to be text"),
         (SMALL + "grid:\n  C: 1,10", Candidate, "may be one value or two"),
         (SMALL + "solver: {epochs: 1.000}", Candidate, 'epochs: "1.000" may be 1 or 1000'),
         (SWEEP.replace("[0.5, 0.25]", "[64, 128,64]"), Sweep, r"\[128, 64\] for layers"),
@@ -192,6 +199,13 @@ def test_anchors_merge_and_a_matrix_needs_no_brackets(saved):
 def test_bands_name_their_classes_in_any_case_even_those_named_like_settings(saved):
     text = "cohort: {table: t, classes: [C, Top], bands: {c: 0-5, TOP: 6+}}"
     assert load_settings(saved(text), Params).cohort.bands == {"C": "0-5", "Top": "6+"}
+
+
+def test_a_plugins_arguments_keep_their_spelling_and_our_column_names_need_none(saved):
+    text = SMALL.replace("resnet18", "{name: 'own:build', options: {K: 1, c: 2}}")
+    assert load_settings(saved(text), Candidate).encoder.options == {"K": 1, "c": 2}
+    text = "cohort: {table: t, classes: [a, b], columns: {Patient: Case}}"
+    assert load_settings(saved(text), Params).cohort.columns == {"patient": "Case"}
 
 
 def test_a_path_typed_on_windows_finds_its_folder(tmp_path):
