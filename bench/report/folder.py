@@ -2,10 +2,9 @@
 
 import contextlib
 import hashlib
-import json
 from pathlib import Path
 
-from bench.compute.files import file_digest, write_bytes, write_json
+from bench.compute.files import file_digest, read_json, write_bytes, write_json
 from bench.spec.errors import SettingsError
 from bench.spec.text import first_few
 
@@ -40,7 +39,7 @@ def _ledger(folder: Path) -> dict[str, list[str]]:
     if not file.is_file():
         return {}
     try:
-        return {name: list(each) for name, each in json.loads(file.read_bytes()).items()}
+        return {name: list(each) for name, each in read_json(file).items()}
     except (ValueError, AttributeError, TypeError):
         raise SettingsError(f"{file} is damaged. Delete it, and the report beside it.") from None
 

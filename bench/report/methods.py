@@ -103,6 +103,8 @@ def _statistics(facts: Facts, weight: str) -> Iterator[str]:
     repeated, statistics = facts["protocol"]["repeats"] > 1, facts["statistics"]
     yield (
         f"Metrics gave each {weight} the same weight"
+        + " (inner scores, and those of folds and sites, counted samples alike)"
+        * (weight == "patient")
         + ", and were computed within each repeat and then averaged" * repeated
         + f". Percentile intervals ({level_of(facts)}) came from {statistics['replicates']:,} "
         f"bootstrap resamples of the independent groups (seed {statistics['seed']}); they are "

@@ -33,14 +33,14 @@ def about_candidates(
         + f", including {' and '.join(hidden)}" * bool(hidden)
         + f". Features came from {listed(map(_features, records))}"
         + (f", applied to {listed(views)}" if views else "")
-        + f". The poolings were {listed(each['pooling']['name'] for each in candidates)}, and the "
-        f"heads {listed(_named(each['head']) for each in candidates)}."
+        + f". They were pooled by {listed((each['pooling']['name'] for each in candidates), 'or')}"
+        f", under a {listed((_named(each['head']) for each in candidates), 'or')} head."
     )
     solvers = listed((_SOLVERS[each["solver"]["name"]] for each in candidates), "or")
     yield f"Models were fitted {solvers}, each on the whole training set of an outer fold."
     if tuned := [key for each in candidates for key, own in each["grid"].items() if len(own) > 1]:
         yield (
-            f"Where a candidate had several settings (of {listed(tuned, 'or')}), inner "
+            f"Where a candidate had several values of {listed(tuned, 'or')}, inner "
             f"{metric_name(metric)} chose among them in each outer fold."
         )
     if balanced := sum(each["solver"].get("class_weights") == "balanced" for each in candidates):
@@ -73,7 +73,7 @@ def listed(items: Iterable[str], word: str = "and") -> str:
 
 
 def _named(name: str) -> str:
-    return "the study's own " * is_plugin(name) + without_path(name.removeprefix("timm:timm/"))
+    return "custom " * is_plugin(name) + without_path(name.removeprefix("timm:timm/"))
 
 
 def _features(record: Record) -> str:
@@ -83,7 +83,7 @@ def _features(record: Record) -> str:
     if encoder["name"] == HDAB:
         return "H-DAB stain measurements"
     if is_plugin(encoder["name"]):  # its code sets its own precision
-        return _named(encoder["name"])
+        return f"a custom encoder ({without_path(encoder['name'])})"
     told = [
         "fine-tuned in each fold" if record["candidate"].get("finetune") else "frozen",
         *(each["precision"] for each in ([made] if "precision" in made else made.values())),

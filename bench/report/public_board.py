@@ -4,6 +4,7 @@ from bench.board.reading import Board
 from bench.board.schema import Rows
 from bench.report import layouts
 from bench.report.privacy import public_facts, public_flag, public_provenance, public_settings
+from bench.report.prose import sentence_case
 from bench.spec.params import Cohort
 from bench.spec.procedures import PROCEDURES, SELECTOR
 
@@ -13,6 +14,7 @@ class PublicBoard:
         self._board = board
         self._sections: dict[str, dict[str, Rows]] = {}
         own = "Own cohort" if cohort.table else board.facts["cohort"]
+        own = own.upper() if own == cohort.recipe else sentence_case(own)  # recipes are acronyms
         self.facts = public_facts(board.facts, title or own)
         self.entries = board.table("entries")
 

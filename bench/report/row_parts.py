@@ -18,6 +18,7 @@ def row_part(board: PublicBoard, subject: Subject) -> Part:
     part = Part(subject.name, subject.folder, opening=flags)
     part.figures += _figures(board, subject)
     part.tables += _tables(board, subject)
+    part.notes.append("Patients weigh alike only in tables that say so.")
     if board.facts["sites"]:
         part.notes += notes.about_sites(board.facts)
     if subject.learning is not None and subject.learning.is_empty():
@@ -64,7 +65,8 @@ def _figures(board: PublicBoard, subject: Subject) -> Iterator[Figure]:
         yield Figure("learning", "Learning curves", caption, figures.learning(means))
     if sites := [row for row in board.section(name, "sites") if row["metric"] == metric]:
         scores = [Estimate(r["site"] or "(none)", r["value"], r["low"], r["high"]) for r in sites]
-        caption = "Each interval resamples its own site's patients. An empty line has no score."
+        caption = "Samples count alike, and each interval resamples its own site's patients."
+        caption += " An empty line has no score." * any(row["value"] is None for row in sites)
         yield Figure("sites", "Sites", caption, forest({"": scores}, axis_label(metric, facts)))
     if changed := [row for row in subject.perturbations if row["perturbation"] != "none"]:
         changes = [

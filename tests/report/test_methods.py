@@ -42,8 +42,8 @@ def test_a_users_own_code_is_named_without_its_file():
     )
     own["candidate"]["solver"] = {"name": "estimator"}
     text = told(own)
-    assert "from the study's own Texture," in text and "the study's own forest." in text
-    assert "(of max_depth)" in text and "P17" not in text and "float32" not in text
+    assert "a custom encoder (Texture)" in text and "a custom forest head" in text
+    assert "values of max_depth" in text and "P17" not in text and "float32" not in text
 
 
 def test_no_tuning_is_claimed_without_a_grid_and_leaks_are_owned():

@@ -247,7 +247,7 @@ def test_the_methods_say_what_ran(study):
         "Of 49 rows, 48 samples from 24 patients at 4 sites were scored, in 3 ordered classes",
         "Whole sites were held out, once, in 4 outer folds",
         "4 candidates, including 1 later withdrawn",
-        "poolings were attention and mean",
+        "pooled by attention or mean",
         "identical feature files, which may have leaked",
         "(90%) came from 100 bootstrap resamples",
         "1 candidate was purged",
