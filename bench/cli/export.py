@@ -21,16 +21,24 @@ def export(
     name: Annotated[str, Argument(help="A candidate, `selector` or `ensemble`.")],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="A new folder.")],
     force: Annotated[bool, Option("--force", help="Replace an earlier export there.")] = False,
+    with_features: Annotated[
+        bool,
+        Option(
+            "--with-training-features",
+            help="Allow a scikit-learn-style head, which is saved with its training rows.",
+        ),
+    ] = False,
 ) -> None:
     """Fit a row of the board on the whole cohort, and save it with its model card."""
     workspace = open_workspace()
     from bench.spec.procedures import PROCEDURES
     from bench.workspace import exporting
 
-    about = exporting.export(workspace, name, output.expanduser(), force).description
+    about = exporting.export(workspace, name, output.expanduser(), force, with_features).description
     members = f", made of {', '.join(each.name for each in about.members)}"
     say(f"Exported {name}{members * (name in PROCEDURES)}. Its model card is README.md. Next:")
-    say(f"  bench predict {shlex.quote(str(output))} INPUT...")
+    trust = " --trust-code" * bool(about.plugins)
+    say(f"  bench predict {shlex.quote(str(output))} INPUT...{trust}")
 
 
 def predict(
@@ -58,7 +66,7 @@ def predict(
         bool, Option("--other-patients", help="Ids that match training ids are other people's.")
     ] = False,
     trust_code: Annotated[
-        bool, Option("--trust-code", help="Import the encoders and heads that the export names.")
+        bool, Option("--trust-code", help="Run the own encoders and heads in the export.")
     ] = False,
     weight: WeightOption = Weight.sample,
     output: Annotated[

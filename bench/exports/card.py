@@ -7,8 +7,10 @@ from bench.board import notes
 from bench.board.reading import Board
 from bench.compute.markdown_text import markdown_text
 from bench.compute.progress import printable
-from bench.exports.description import USE, Description, Encoded, FeatureSet, Imported, Measured
+from bench.exports.description import USE, Description, Encoded, FeatureSet, Imported, Measured, Own
+from bench.exports.plugins import where_from
 from bench.spec.candidate import RANDOM_WEIGHTS
+from bench.spec.plugin import ESTIMATOR
 from bench.spec.procedures import PROCEDURES
 from bench.spec.text import counted
 
@@ -29,7 +31,8 @@ def model_card(about: Description, board: Board, flags: list[str]) -> str:
             f"{', '.join(about.classes)}. Its settings, members and temperature come from "
             f"{training.inner_folds} inner folds of whole {training.holdout}s."
         ),
-        "```\nbench predict THIS_FOLDER INPUT...\n```",
+        f"```\nbench predict THIS_FOLDER INPUT...{' --trust-code' * bool(about.plugins)}\n```",
+        *_plugins(about),
         "## Nested estimate",
         *_estimate(about, board),
         "## Limits",
@@ -47,6 +50,16 @@ def model_card(about: Description, board: Board, flags: list[str]) -> str:
         _text(f"Made with {', '.join(f'{k} {v}' for k, v in about.versions.items())}."),
     ]
     return "\n\n".join(paragraphs) + "\n"
+
+
+def _plugins(about: Description) -> Iterator[str]:
+    if named := dict.fromkeys(f"{name} ({where_from(pin)})" for name, pin in about.plugins):
+        yield _text(f"It runs code that is not part of Foldwise: {', '.join(named)}.")
+    if any(pin.kind == ESTIMATOR for _, pin in about.plugins):
+        yield (
+            "**This folder holds every training sample's features and label**, without ids, "
+            "since an estimator is fitted again when it is loaded. Share it as you would the data."
+        )
 
 
 def _estimate(about: Description, board: Board) -> Iterator[str]:
@@ -117,12 +130,18 @@ def _features(features: FeatureSet) -> str:
         return f'imported as "{features.name}", {features.width:,} wide'
     if isinstance(features, Measured):
         return f"hdab, {features.view.name}"
+    if isinstance(features, Own):
+        return f"{features.name}, {features.view.name}"
     how = "fine-tuned" if features.kind == "pixels" else features.precision
     return f"{features.encoder.name}, {features.view.name}, {how}"
 
 
 def _licences(about: Description) -> list[str]:
     lines = [_licence(each) for each in about.feature_sets if isinstance(each, Encoded)]
+    for name, pin in about.plugins:
+        weights = f" This folder does not hold its weights (SHA-256 {pin.weights})."
+        terms = f"{name}: its authors' terms, which Foldwise does not know."
+        lines.append(terms + weights * bool(pin.weights))
     if about.imported:
         lines.append(
             "Imported features: the terms of their encoder, which Foldwise does not know. New "

@@ -10,6 +10,7 @@ from bench.features.encoders import Encoder
 from bench.spec.candidate import RANDOM_WEIGHTS
 from bench.spec.masks import Masks
 from bench.spec.params import Cohort, Statistics
+from bench.spec.plugin import Pin
 from bench.spec.view import View
 
 USE = "For research, not diagnosis."
@@ -53,7 +54,16 @@ class Encoded(_Features):
         return not own and weights.sha256 != RANDOM_WEIGHTS
 
 
-FeatureSet = Annotated[Imported | Measured | Encoded, Field(discriminator="kind")]
+class Own(_Features):
+    kind: Literal["own"] = "own"
+    view: View
+    name: str  # module:attribute
+    options: dict[str, Any]
+    pin: Pin
+    weights: str | None = Field(None, exclude=True)  # where they are on this machine
+
+
+FeatureSet = Annotated[Imported | Measured | Encoded | Own, Field(discriminator="kind")]
 
 
 class MemberRecord(_Part):
@@ -128,6 +138,16 @@ class Description(_Part):
     def views(self) -> list[View]:
         """Empty for a model that reads no images."""
         return [each.view for each in self.feature_sets if not isinstance(each, Imported)]
+
+    @property
+    def plugins(self) -> list[tuple[str, Pin]]:
+        """The user's own encoders and heads."""
+        heads = [
+            (each.candidate["head"], Pin.model_validate(pin))
+            for each in self.members
+            if (pin := each.candidate.get("head_pin"))
+        ]
+        return [(e.name, e.pin) for e in self.feature_sets if isinstance(e, Own)] + heads
 
     def cohort(self, columns: dict[str, str]) -> Cohort:
         """How another table is read for this model."""

@@ -1,17 +1,15 @@
 """An export's folder: files with their hashes, which appear together or not at all."""
 
 import hashlib
-import json
 import os
 import shutil
 import tempfile
 from pathlib import Path
 
-from bench.compute.files import write_bytes
+from bench.compute.files import read_json, write_bytes, write_json
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.text import first_few
 
-FORMAT = 1
 INDEX = "export.json"
 _KIND = "foldwise export"
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
@@ -21,10 +19,15 @@ def check_destination(folder: Path, replace: bool) -> None:
     """Even when asked, nothing but an earlier export's own files is replaced."""
     if folder.resolve() == Path.cwd():
         raise SettingsError(f"{folder} is the current folder. Name a new one.")
+    if folder.resolve().is_mount():
+        raise SettingsError(f"{folder} is a mount point. Name a new folder inside it.")
+    above = next(each for each in folder.resolve().parents if each.exists())
+    if not (above.is_dir() and os.access(above, os.W_OK)):
+        raise SettingsError(f"{above} is no folder that can be written to. Name another place.")
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return
     try:
-        own = {INDEX, *_index(folder)[1]}
+        own = {INDEX, *_hashes(folder)}
     except BenchError:
         raise SettingsError(
             f"{folder} exists and is no export, so it is never replaced. Name a new folder."
@@ -47,9 +50,8 @@ def write_folder(folder: Path, files: dict[str, bytes], replace: bool) -> None:
     try:
         for name, content in files.items():
             write_bytes(new / name, content)
-        hashes = {name: _sha256(content) for name, content in files.items()}
-        index = {"kind": _KIND, "format": FORMAT, "files": hashes}
-        write_bytes(new / INDEX, f"{json.dumps(index, indent=2)}\n".encode())
+        hashes = {name: _sha256(name, content) for name, content in files.items()}
+        write_json(new / INDEX, {"kind": _KIND, "files": hashes})
         check_destination(folder, replace)  # the fit may have taken hours
         if target.exists():
             target.rename(earlier)
@@ -62,18 +64,13 @@ def write_folder(folder: Path, files: dict[str, bytes], replace: bool) -> None:
 
 def read_folder(folder: Path) -> dict[str, bytes]:
     """The very bytes that were checked."""
-    format, hashes = _index(folder)
-    if format > FORMAT:
-        raise BenchError(
-            f"{folder} is from a newer Foldwise: its format is {format}, and this one reads "
-            f"{FORMAT}. Upgrade to use it."
-        )
+    hashes = _hashes(folder)
     present = {each.name for each in os.scandir(folder) if each.is_file()}
     files = {name: (folder / name).read_bytes() for name in hashes if name in present}
     faults = [
         f"{name} {'has changed' if name in files else 'is missing'}"
         for name, sha256 in hashes.items()
-        if name not in files or _sha256(files[name]) != sha256
+        if name not in files or _sha256(name, files[name]) != sha256
     ]
     if faults:
         raise damaged(folder, ", ".join(faults))
@@ -84,7 +81,8 @@ def damaged(folder: Path, fault: str) -> BenchError:
     return BenchError(f"{folder} is damaged: {fault}. Copy or export it again.")
 
 
-def _index(folder: Path) -> tuple[int, dict[str, str]]:
+def _hashes(folder: Path) -> dict[str, str]:
+    """The index carries the format of all the files, so a newer one is refused here."""
     if not (folder / INDEX).is_file():
         if folder.is_dir() and any(folder.glob("member-*.safetensors")):
             raise damaged(folder, f"{INDEX} is missing")
@@ -93,13 +91,15 @@ def _index(folder: Path) -> tuple[int, dict[str, str]]:
             "and then the inputs."
         )
     try:
-        index = json.loads((folder / INDEX).read_bytes())
-        if index["kind"] == _KIND and index["format"] >= 1:
-            return index["format"], dict(index.get("files", {}))
+        index = read_json(folder / INDEX)
+        if index["kind"] == _KIND:
+            return dict(index["files"])
     except (ValueError, LookupError, TypeError):
         pass
     raise damaged(folder, f"{INDEX} cannot be read")
 
 
-def _sha256(content: bytes) -> str:
+def _sha256(name: str, content: bytes) -> str:
+    if not name.endswith(".safetensors"):
+        content = content.replace(b"\r\n", b"\n")  # as git on Windows leaves text
     return hashlib.sha256(content).hexdigest()

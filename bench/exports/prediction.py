@@ -10,11 +10,13 @@ import numpy as np
 from bench.cohort.rows import Row
 from bench.compute.progress import say, track
 from bench.evaluation.ensemble import Combined
-from bench.exports.description import Encoded, Imported, Measured
-from bench.exports.extractors import extractor_of
+from bench.exports.description import Encoded, Imported, Measured, Own
+from bench.exports.recipes import recipe_of
 from bench.exports.storing import Export
 from bench.exports.supplies import Entries, imported_entries
 from bench.features.bags import Bags, WholeAndTiles
+from bench.features.recipe import Listed
+from bench.features.spreading import encode_all, open_extractors
 from bench.heads.head import Output
 from bench.images.sources import Source
 from bench.spec.errors import BenchError
@@ -74,7 +76,7 @@ class Predictor:
         if isinstance(features, Imported):
             entries = imported_entries(rows, features, self.folders.get(features.name))
         else:
-            entries = _encoded_entries(rows, features)
+            entries = _encoded_entries(rows, features, self.export)
         for row, entry in track(entries, len(rows), "Predicting"):
             if isinstance(entry, BenchError):
                 failures[row] = str(entry)
@@ -86,13 +88,19 @@ class Predictor:
             say(f"Little or no tissue in {first_few(bare)}. Each is predicted from its best tile.")
 
 
-def _encoded_entries(rows: Sequence[Row], features: Encoded | Measured) -> Entries:
-    sources: dict[Source, list[Row]] = defaultdict(list)
+def _encoded_entries(
+    rows: Sequence[Row], features: Encoded | Measured | Own, export: Export
+) -> Entries:
+    images: dict[Listed, list[Row]] = defaultdict(list)
     for row in rows:
         mpp = float(row.mpp) if row.mpp else None
-        sources[Source(Path(str(row.path)), str(row.kind), mpp)].append(row)
-    for source, entry in extractor_of(features).extract(sources, features.view, None):
-        yield from ((row, entry) for row in sources[source])
+        source = Source(Path(str(row.path)).absolute(), str(row.kind), mpp)
+        images[Listed(source, str(row.sha256))].append(row)
+    recipe = recipe_of(features, export.description.features_method, export.copies)
+    with open_extractors(recipe) as extractors:
+        for image, [bag] in encode_all(extractors, recipe, list(images)):
+            entry = BenchError(bag) if isinstance(bag, str) else bag
+            yield from ((row, entry) for row in images[image])
 
 
 def _batches(bags: Iterable[tuple[Row, Floats]]) -> Iterator[dict[Row, Floats]]:

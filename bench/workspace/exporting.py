@@ -2,16 +2,12 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
-
-import polars as pl
 
 from bench.board.reading import Board
 from bench.cohort.relations import relation_keys
-from bench.compute.files import digest, read_json
+from bench.compute.files import digest
 from bench.compute.progress import say
 from bench.evaluation.candidate import evaluate_candidate
 from bench.evaluation.final_model import Finalist, ensembled, selected
@@ -19,36 +15,36 @@ from bench.evaluation.saved_fits import SavedFits
 from bench.evaluation.selection import Complexity
 from bench.exports import description as records
 from bench.exports.card import model_card
-from bench.exports.extractors import sum_of_random
 from bench.exports.folder import check_destination
-from bench.exports.marks import Marks, bag_digests
-from bench.exports.outlines import Outlines
+from bench.exports.plugins import code_file
 from bench.exports.storing import Export
-from bench.features.encoders import Encoder
-from bench.features.store import FeatureStore
-from bench.images.copies.cache import SignatureCache
-from bench.images.copies.search import add_signatures
-from bench.images.copies.signatures import Signature
 from bench.images.sources import FIELD
-from bench.spec.candidate import RANDOM_WEIGHTS
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.procedures import ENSEMBLE, PROCEDURES
 from bench.spec.text import counted
 from bench.splits.gate import trainable_samples
 from bench.splits.whole_cohort import whole_cohort
+from bench.workspace.export_marks import training_marks
+from bench.workspace.export_records import feature_set, without_paths
 from bench.workspace.freshness import changes_since
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
+from bench.workspace.plugins import copy_file
 from bench.workspace.rollback import sole_writer
 from bench.workspace.standings import Standings
 
-_ELSEWHERE = "not exported"  # in the place of a path
 
-
-def export(workspace: Workspace, name: str, folder: Path, replace: bool = False) -> Export:
+def export(
+    workspace: Workspace,
+    name: str,
+    folder: Path,
+    replace: bool = False,
+    with_features: bool = False,
+) -> Export:
+    """`with_features` allows a model that cannot be saved without its training rows."""
     check_destination(folder, replace)
     with sole_writer(workspace):
-        fitted = _Fitting(workspace, name).run()
+        fitted = _Fitting(workspace, name).run(with_features)
         fitted.save(folder, replace)
         shutil.rmtree(_saved_fits(workspace), ignore_errors=True)
     return fitted
@@ -75,11 +71,13 @@ class _Fitting:
             audited.samples, audited.splits, len(params.cohort.classes), params.protocol
         )
 
-    def run(self) -> Export:
+    def run(self, with_features: bool) -> Export:
         registry, cohort = self._standings.registry, self._params.cohort
         slugs = (
             list(registry.candidates) if self._name in PROCEDURES else [registry.find(self._name)]
         )
+        if len(slugs) == 1 and not with_features:
+            self._refuse_estimators(slugs)
         finalists = [self._finalist(slug) for slug in slugs]
         places, model = (
             ensembled(finalists, not cohort.nominal)
@@ -87,6 +85,8 @@ class _Fitting:
             else selected(finalists)
         )
         members = [slugs[at] for at in places]
+        if not with_features:
+            self._refuse_estimators(members)
         names: dict[str, str] = {}  # of each feature set, after the first member that uses it
         for each in map(registry.candidates.__getitem__, members):
             parts = [":whole", ":tiles"] if len(each.features) == 2 else [""]
@@ -97,18 +97,19 @@ class _Fitting:
             for row in self._metrics
             if (row["weight"], row["metric"]) == ("sample", cohort.main_metric)
         )
+        samples = self._audited.samples["sample"].to_list()
         about = records.Description(
             name=self._name,
             **cohort.model_dump(include={"classes", "nominal", "bands", "ignore_labels"}),
             estimate={key: estimate[key] for key in records.NestedEstimate.model_fields},
             statistics=self._params.statistics.model_copy(update={"comparisons": []}),
             training=self._training(members),
-            feature_sets=[self._feature_set(*each) for each in names.items()],
+            feature_sets=[feature_set(self._workspace, *each, samples) for each in names.items()],
             features_method=METHODS["features"],
             members=[
                 records.MemberRecord(
                     name=registry.candidates[slug].name,
-                    candidate=_without_paths(self._standings.runs[slug].told["candidate"]),
+                    candidate=without_paths(self._standings.runs[slug].told["candidate"]),
                     features=[list(names).index(s) for s in registry.candidates[slug].features],
                     setting=member.model.setting.options(),
                     temperature=member.temperature,
@@ -120,7 +121,21 @@ class _Fitting:
         )
         flags = list(self._flags(members, [finalists[at] for at in places]))
         imported = [s for s in names if "folder" in registry.feature_sets[s]]
-        return Export(about, model, self._marks(imported), model_card(about, self._board, flags))
+        kept = [pin for _, pin in about.plugins if not pin.installed]
+        copies = {code_file(pin): copy_file(self._workspace, pin) for pin in kept}
+        card = model_card(about, self._board, flags)
+        root = self._workspace.image_root(cohort)
+        marks = training_marks(self._workspace, self._audited, root, imported)
+        return Export(about, model, marks, card, copies)
+
+    def _refuse_estimators(self, members: list[str]) -> None:
+        for slug in members:
+            if (candidate := self._standings.runs[slug].candidate).is_estimator:
+                raise SettingsError(
+                    f"{self._name} needs the estimator {candidate.head}, which can be saved only "
+                    "with every training sample's features and label. If whoever gets the folder "
+                    "may have those, add --with-training-features. Or export another candidate."
+                )
 
     def _finalist(self, slug: str) -> Finalist:
         job, manifest = self._standings.runs[slug], self._audited.manifest
@@ -153,28 +168,6 @@ class _Fitting:
             split_hash=self._audited.split_hash,
         )
 
-    def _feature_set(self, slug: str, name: str) -> records.FeatureSet:
-        told = read_json(self._workspace.stage_settings(f"features/{slug}"))
-        store = FeatureStore(self._workspace.feature_folder(slug))
-        index = store.index(self._audited.samples["sample"].to_list())
-        width = index["width"][0]
-        if "folder" in told:
-            return records.Imported(name=name, width=width, one_vector=index["tiles"].max() == 1)
-        if "masks" in told:
-            return records.Measured(width=width, view=told["view"], masks=told["masks"])
-        weights = told["encoder"]["weights"]
-        encoder = Encoder.model_validate(told["encoder"] | {"weights": weights | {"path": None}})
-        drawn = weights["sha256"] == RANDOM_WEIGHTS and "pixels" not in told
-        return records.Encoded(
-            kind="pixels" if "pixels" in told else "encoder",
-            width=width,
-            view=told["view"],
-            precision=store.record()["precision"],
-            encoder=encoder,
-            local_weights=weights["path"] is not None,
-            sum_of_weights=sum_of_random(encoder) if drawn else None,
-        )
-
     def _flags(self, members: list[str], finalists: list[Finalist]) -> Iterator[str]:
         """The board's, for the row and its members, but for one that names samples."""
         if self._name in PROCEDURES:
@@ -190,42 +183,3 @@ class _Fitting:
             if unconverged := finalist.evaluation.unconverged:
                 flags.append(f"{counted(unconverged, 'fit')} on the whole cohort did not converge")
             yield from (f"for {name}, {flag}" for flag in flags)
-
-    def _marks(self, imported: list[str]) -> Marks:
-        """Of every row of the training patients, so of a field's other focuses too."""
-        audited = self._audited
-        trained = pl.col("component").is_in(audited.samples["component"].to_list())
-        rows = audited.manifest.filter(trained, pl.col("status") != "excluded")
-        contents = [*rows["sha256"].drop_nulls(), *rows["pixels"].drop_nulls()]
-        for store in map(FeatureStore, map(self._workspace.feature_folder, imported)):
-            bags = store.bags(sorted(store.keys().keys() & set(rows["sample"])))
-            contents += [each for bag in bags for each in bag_digests(bag)]
-        salt = digest(["salt", audited.split_hash])[:32]  # so that an export can be reproduced
-        outlines = Outlines.of(self._signatures(rows.filter(kind=FIELD)))
-        return Marks.of(salt, rows["patient"], contents, outlines)
-
-    def _signatures(self, fields: pl.DataFrame) -> Iterator[tuple[str, Signature]]:
-        """Each with its component."""
-        root = self._workspace.image_root(self._params.cohort)
-        files = {pixels: root / path for pixels, path in fields["pixels", "path"].rows()}
-        with closing(SignatureCache(self._workspace.signatures(METHODS["copies"]))) as cache:
-            new = {key: file for key, file in files.items() if key not in cache}
-            here = {key: file for key, file in new.items() if file.is_file()}
-            if absent := len(new) - len(here):
-                say(
-                    f"Not found: {counted(absent, 'image')}. `bench predict` will recognise their "
-                    "exact copies alone."
-                )
-            add_signatures(here, cache)
-            owned = fields["component", "pixels"].rows()
-            yield from ((component, cache[key]) for component, key in owned if key in cache)
-
-
-def _without_paths(candidate: dict[str, Any]) -> dict[str, Any]:
-    encoder = dict(candidate["encoder"])
-    if folders := encoder.get("features"):
-        both = isinstance(folders, dict)
-        encoder["features"] = dict.fromkeys(folders, _ELSEWHERE) if both else _ELSEWHERE
-    if encoder.get("weights", RANDOM_WEIGHTS) != RANDOM_WEIGHTS:
-        encoder["weights"] = _ELSEWHERE
-    return candidate | {"encoder": encoder}

@@ -81,7 +81,10 @@ def chances(predictions):
 def assert_saved_equals_fitted(folder, name, target, options=lambda about: (), tolerance=1e-9):
     """`bench predict` on the cohort's own files, against the fitted model on stored features."""
     workspace = Workspace(folder)
-    fitted, registry = exporting.export(workspace, name, target), Registry.load(workspace)
+    fitted, registry = (
+        exporting.export(workspace, name, target, with_features=True),
+        Registry.load(workspace),
+    )
     about = fitted.description
     found = rows(folder, "predict", target, "labels.csv", "--no-score", *options(about))
     samples = [row["sample"] for row in found]

@@ -7,8 +7,9 @@ import pytest
 
 from bench.exports import folder as folders
 from bench.exports.storing import Export
+from bench.features.catalogue import ENCODERS
 from bench.spec.errors import BenchError
-from tests.exports.export_support import call, refusal
+from tests.exports.export_support import call, refusal, rows
 
 FILES = ["README.md", "export.json", "member-1.safetensors", "model.json", "training.json"]
 
@@ -60,8 +61,14 @@ def test_files_that_do_not_fit_together_are_refused(copy, change):
         Export.load(copy)
 
 
+def test_line_ends_that_git_changed_are_no_damage(model, copy, new):
+    for file in (*copy.glob("*.json"), copy / "README.md"):
+        file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    assert rows(new, "predict", copy, "secret-whole") == rows(new, "predict", model, "secret-whole")
+
+
 def test_a_newer_format_and_a_mere_folder_are_explained(copy, new):
-    (copy / "export.json").write_text('{"kind": "foldwise export", "format": 2}')
+    (copy / "export.json").write_text('{"kind": "foldwise export", "foldwise_format": 99}')
     assert "from a newer Foldwise" in refusal(new, "predict", copy, "secret-whole", status=1)
     assert "is no export" in refusal(new, "predict", "secret-whole", copy, status=2)
 
@@ -70,6 +77,9 @@ def test_code_that_an_export_names_is_not_imported_unasked(copy, new, monkeypatc
     (new / "planted.py").write_text("Head = None")
     monkeypatch.syspath_prepend(new)
     rewrite(copy, lambda about: about["members"][0]["candidate"].update(head="planted:Head"))
+    assert "not to be imported" in refusal(new, "predict", copy, "secret-whole", status=1)
+    pin = {"sha256": "0" * 64, "installed": True, "kind": "link"}
+    rewrite(copy, lambda about: about["members"][0]["candidate"].update(head_pin=pin))
     error = refusal(new, "predict", copy, "secret-whole", status=2)
     assert "planted:Head" in error and "--trust-code" in error
     assert "planted" not in sys.modules
@@ -83,7 +93,9 @@ def test_code_that_an_export_names_is_not_imported_unasked(copy, new, monkeypatc
     ],
 )
 def test_an_export_cannot_make_timm_load_other_files(copy, new, encoder):
-    rewrite(copy, lambda about: about["feature_sets"][0].update(encoder=encoder))
+    record = {"kind": "encoder", "width": 20, "view": "whole", "precision": "float32"}
+    record |= {"local_weights": False, "encoder": ENCODERS["resnet18"].model_dump() | encoder}
+    rewrite(copy, lambda about: about.update(feature_sets=[record]))
     assert "--trust-code" in refusal(new, "predict", copy, "secret-whole", status=2)
 
 
@@ -97,6 +109,7 @@ def test_nothing_but_an_earlier_export_is_replaced_and_only_when_asked(trained, 
     assert "--force" in untouched(copy)
     for target in (new, new / "labels.csv"):
         assert "never replaced" in untouched(target, "--force")
+    assert "written to" in untouched(new / "labels.csv/model")
     (copy / "notes.txt").write_text("mine")
     assert "notes.txt" in untouched(copy, "--force")
     (copy / "README.md").unlink()

@@ -8,8 +8,10 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
+from bench.exports import recipes
 from bench.exports.outlines import Outlines
 from bench.images.copies.signatures import signature_of
+from bench.workspace.stages import features
 from benchmarks.export import COHORT, four_fifths_and_the_rest
 from benchmarks.planted_copies import marked, texture
 from tests.exports.export_support import (
@@ -86,6 +88,18 @@ def test_only_the_pinned_weights_are_taken(fields, tmp_path):
     (tmp_path / "download").mkdir()
     shutil.copy(fields / "secret.safetensors", tmp_path / "download/model.safetensors")
     assert len(rows(*given, "--weights", "download")) == 1
+
+
+def test_a_model_of_bfloat16_features_predicts_where_there_is_none(tmp_path, monkeypatch):
+    write_fields(tmp_path, range(12))
+    monkeypatch.setattr(features, "precision_for_new_features", lambda: "bfloat16")
+    study(tmp_path, "A,B", {"half": CANDIDATES["random"]}, changes=TWO_FOLDS)
+    monkeypatch.setattr(recipes, "precision_for_new_features", lambda: "bfloat16")
+    _, half = assert_saved_equals_fitted(tmp_path, "half", tmp_path / "m", tolerance=1e-4)
+    monkeypatch.setattr(recipes, "precision_for_new_features", lambda: "float32")
+    result = call(tmp_path, "predict", "m", "labels.csv", "--no-score", "--format", "json")
+    assert "runs in float32" in result.stderr
+    assert 0 < np.abs(chances(json.loads(result.stdout)) - chances(half)).max() < 0.05
 
 
 def test_training_images_are_recognised_in_other_files(fields, baseline, tmp_path):
