@@ -13,6 +13,7 @@ from bench.board.schema import WEIGHTS, Rows
 from bench.spec.errors import SettingsError, not_one_of
 from bench.workspace.freshness import changes_since
 from bench.workspace.layout import Workspace
+from bench.workspace.lock_file import records_another_board
 from bench.workspace.rollback import recover
 
 Weight = Literal["sample", "patient"]
@@ -45,6 +46,8 @@ def leaderboard(
         warnings.warn(
             f"This board is out of date. Changed since: {changes}. Run `dvc repro`.", stacklevel=2
         )
+    elif records_another_board(found):
+        warnings.warn("dvc.lock records another board. Run `dvc checkout`.", stacklevel=2)
     return board_frame(board.leaderboard(metric or board.facts["main_metric"], weight))
 
 

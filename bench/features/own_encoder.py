@@ -94,7 +94,9 @@ class OwnExtractor:
         return first.shape[1]
 
     def _encoded(self, encode: Encode, crops: list[Integers], width: int) -> Floats:
-        with self.code.blamed():
+        import torch
+
+        with self._code.blamed(), torch.no_grad():
             given = encode(crops)
         try:
             features = as_array(given).astype(np.float32)
@@ -112,13 +114,18 @@ class OwnExtractor:
             )
         return features
 
+    @property
+    def _code(self) -> Code:
+        """A model that it caches in a global must not serve other weights or options."""
+        return self.code.apart(digest([self.options, self.weights_sha256]))
+
     @cached_property
     def _built(self) -> tuple[Work, Encode]:
         import torch
 
         arguments = self.options | ({"weights": self._checked_weights()} if self.weights else {})
-        found = self.code.load()
-        with self.code.blamed(), seeded(0):
+        found = self._code.load()
+        with self._code.blamed(), seeded(0):
             if not isinstance(found, torch.nn.Module):
                 found = _called(found, arguments)
             elif arguments:
@@ -152,7 +159,6 @@ class OwnExtractor:
             for each in (given.mean, given.std)
         )
 
-        @torch.inference_mode()
         def encode(crops: list[Integers]) -> Any:
             pixels = torch.from_numpy(np.stack(crops)).to(device).permute(0, 3, 1, 2)
             return module(((pixels - mean) / std).contiguous())
@@ -167,7 +173,8 @@ class OwnExtractor:
             )
             raise self.code.fault(
                 f"there are images to encode, but {path} {state} this version was submitted with "
-                f"(SHA-256 {self.weights_sha256!s:.12}). Put those back."
+                f"(SHA-256 {self.weights_sha256!s:.12}). Put those back, or remove the version "
+                "with `bench withdraw --purge`."
             )
         return path
 

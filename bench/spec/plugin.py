@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from bench.spec import limits
-from bench.spec.grid import Grid, Setting
+from bench.spec.grid import Grid, Setting, levels_of
 from bench.spec.settings_file import Settings
 
 ESTIMATOR = "estimator"
@@ -49,7 +49,7 @@ def estimator_grid(given: dict[str, Any]) -> Grid:
     for key, levels in given.items():
         if levels in ("", []):
             raise ValueError(f"{key}: give one or more values.")
-        values = argument(levels if isinstance(levels, list | tuple) else [levels])
+        values = argument(levels_of(key, levels))
         grid[key] = list({repr(value): value for value in values}.values())
     if (size := math.prod(map(len, grid.values()))) > limits.GRID_SETTINGS:
         raise ValueError(limits.too_many("settings", size, limits.GRID_SETTINGS))

@@ -42,6 +42,17 @@ def watch_plugins(workspace: Workspace, registry: Registry, hasher: Hasher) -> d
     return {name: digest(sorted(hashes)) for name, hashes in inputs.items()}
 
 
+def plugin_files(workspace: Workspace, registry: Registry) -> list[str]:
+    """Stored paths of the source in use, by which even a clone sees an edit to it."""
+    return [
+        workspace.stored_path(workspace.locate(pin.folder) / path)
+        for _, definition in _in_use(registry)
+        for _, pin, _ in pins_in(definition)
+        if pin.folder
+        for path in read_copy(copy_file(workspace, pin))
+    ]
+
+
 def renew_edited(workspace: Workspace, registry: Registry) -> list[str]:
     """Enters a new version of whatever uses an edited plug-in. Returns the candidates' names."""
     edits, renewed = _Edits(workspace, Hasher(workspace)), []

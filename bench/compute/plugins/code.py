@@ -7,14 +7,14 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from bench.compute.files import digest, read_json, write_json
-from bench.compute.plugins.importing import import_kept, package_of
+from bench.compute.plugins.importing import import_kept
 from bench.compute.plugins.sources import Sources, find_sources
 from bench.spec.errors import BenchError, suggestion
 
@@ -30,6 +30,10 @@ class Code(ABC):
     def package(self) -> str:
         """The top of the modules whose lines an error names."""
         return self.name.partition(":")[0].partition(".")[0]
+
+    def apart(self, use: str) -> Self:
+        """With modules of its own for this use, if they are ours to import."""
+        return self
 
     def fault(self, problem: str) -> BenchError:
         return BenchError(f"{self.name}: {problem}")
@@ -102,10 +106,14 @@ class Kept(_Pinned):
     """Runs from the copy of its source, whatever has become of the user's files."""
 
     copy: Path | Sources
+    use: str = ""
 
     @property
     def package(self) -> str:
-        return package_of(self.sha256)
+        return f"bench_plugin_{digest([self.sha256, self.name, self.use])[:16]}"
+
+    def apart(self, use: str) -> Self:
+        return replace(self, use=use)
 
     def _module(self, name: str) -> Any:
         texts = self.copy.texts if isinstance(self.copy, Sources) else read_copy(self.copy)
@@ -113,7 +121,7 @@ class Kept(_Pinned):
             raise self.fault(
                 f"the copy of its source, {self.copy}, is missing or damaged. Restore it from git."
             )
-        return import_kept(name, texts, self.sha256)
+        return import_kept(name, texts, self.package)
 
     def _reworded(self, problem: str, error: BaseException) -> str:
         if isinstance(error, OSError) and self.package in str(error):
@@ -142,13 +150,17 @@ def _installed_hash(package: str) -> str | None:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seeds the global generators of Python, NumPy and torch, and then puts them back."""
+    """Seeds the global generators of Python, NumPy and torch, and then puts them back.
+
+    So too the switches that scripts set in torch, which would alter every later candidate.
+    """
     import numpy as np
     import torch
 
     from bench.compute.devices import GLOBAL_RANDOM
 
-    with GLOBAL_RANDOM:
+    with GLOBAL_RANDOM, torch.set_grad_enabled(torch.is_grad_enabled()):
+        dtype, products = torch.get_default_dtype(), torch.get_float32_matmul_precision()
         states = random.getstate(), np.random.get_state(), torch.get_rng_state()
         random.seed(seed)
         np.random.seed(seed)
@@ -159,3 +171,5 @@ def seeded(seed: int) -> Iterator[None]:
             random.setstate(states[0])
             np.random.set_state(states[1])
             torch.set_rng_state(states[2])
+            torch.set_default_dtype(dtype)
+            torch.set_float32_matmul_precision(products)

@@ -17,12 +17,7 @@ from bench.compute.plugins.sources import is_local
 _INSTALLING = threading.Lock()
 
 
-def package_of(sha256: str) -> str:
-    return f"bench_plugin_{sha256[:16]}"
-
-
-def import_kept(module: str, texts: dict[str, str], sha256: str) -> ModuleType:
-    package = package_of(sha256)
+def import_kept(module: str, texts: dict[str, str], package: str) -> ModuleType:
     with _INSTALLING:
         if not any(isinstance(each, _Kept) and each.package == package for each in sys.meta_path):
             sys.meta_path.insert(0, _Kept(package, texts))
