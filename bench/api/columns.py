@@ -65,6 +65,19 @@ def cohort_of(classes: Values, nominal: bool, caller: str) -> Cohort:
     return check_settings({"table": "arrays", "classes": names, "nominal": nominal}, Cohort, caller)
 
 
+def refuse_sorted_classes(labels: Any, cohort: Cohort) -> None:
+    """`classes=np.unique(labels)`, where the labels' own type knows better."""
+    kind = getattr(labels, "dtype", None)
+    if cohort.nominal or not (isinstance(kind, pl.Enum) or getattr(kind, "ordered", False)):
+        return
+    own = [name for name in map(_text, labels.dtype.categories) if name in cohort.classes]
+    if sorted(own, key=str) == cohort.classes != own:
+        raise SettingsError(
+            f"classes: these are in alphabetical order, but the labels' categories run "
+            f"{', '.join(map(str, own))}. Give them lowest first, or add `nominal=True`."
+        )
+
+
 def class_names(
     columns: dict[str, list[str]], classes: list[str], several: bool = False
 ) -> list[list[str]]:

@@ -85,6 +85,7 @@ def evaluate(
         {arguments[name]: each for name, each in bags.items()}
         | {key: values for key, values in read.items() if values},
     )
+    columns.refuse_sorted_classes(labels, cohort)
     [names] = columns.class_names({"labels": read["labels"]}, cohort.classes, several=True)
     ids = read["samples"] or columns.row_numbers(len(names))
     manifest = columns.manifest_of(cohort, names, read["groups"], ids, read["sites"])

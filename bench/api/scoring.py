@@ -49,6 +49,7 @@ def score(
         {} if repeat is None else {"repeat": repeat}
     )
     read = {key: columns.required(each, key) for key, each in given.items()}
+    columns.refuse_sorted_classes(labels, cohort)
     patients = columns.patients_of(groups)
     chances = None if probabilities is None else _probabilities(probabilities, cohort.classes)
     columns.require_aligned(
@@ -58,7 +59,7 @@ def score(
     names = columns.class_names({key: read[key] for key in ("labels", "predicted")}, cohort.classes)
     truth, guesses = (np.array([cohort.classes.index(name) for name in each]) for each in names)
     if chances is not None:
-        _refuse_sorted_columns(chances, guesses, cohort.classes)
+        _refuse_other_order(chances, guesses, cohort.classes)
     manifest = columns.manifest_of(cohort, names[0], patients, columns.row_numbers(len(truth)))
     clusters, repeats = (
         np.unique(each, return_inverse=True)[1]
@@ -97,15 +98,13 @@ def _probabilities(given: Any, classes: list[str]) -> Floats:
     return values
 
 
-def _refuse_sorted_columns(chances: Floats, predicted: Integers, classes: list[str]) -> None:
+def _refuse_other_order(chances: Floats, predicted: Integers, classes: list[str]) -> None:
     """scikit-learn sorts class names, which turns Low, Medium, High into High, Low, Medium."""
     likeliest = chances.argmax(1)
-    as_given, as_sorted = (
-        (each == predicted).mean() for each in (likeliest, np.argsort(classes)[likeliest])
-    )
-    if as_given < 0.9 <= as_sorted:
-        raise BenchError(
-            f"probabilities: `predicted` fits the order {', '.join(sorted(classes))}, "
-            f"and not {', '.join(classes)}. Reorder them, or pass a frame with a column named "
-            "after each class."
-        )
+    for order in (np.argsort(classes), np.arange(len(classes))[::-1]):
+        if (likeliest == predicted).mean() < 0.9 <= (order[likeliest] == predicted).mean():
+            raise BenchError(
+                f"probabilities: `predicted` fits the order "
+                f"{', '.join(classes[at] for at in order)}, and not {', '.join(classes)}. Reorder "
+                "them, or pass a frame with a column named after each class."
+            )

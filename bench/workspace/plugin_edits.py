@@ -5,7 +5,7 @@ DVC lists the stages before it runs any, so `dvc repro` cannot add a version. It
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from bench.compute.files import digest
@@ -45,7 +45,7 @@ def watch_plugins(workspace: Workspace, registry: Registry, hasher: Hasher) -> d
 def plugin_files(workspace: Workspace, registry: Registry) -> list[str]:
     """Stored paths of the source in use, by which even a clone sees an edit to it."""
     return [
-        workspace.stored_path(workspace.locate(pin.folder) / path)
+        (PurePosixPath(pin.folder) / path).as_posix()
         for _, definition in _in_use(registry)
         for _, pin, _ in pins_in(definition)
         if pin.folder

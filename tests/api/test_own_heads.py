@@ -72,6 +72,11 @@ def test_logistic_regression_in_a_pipeline_is_the_softmax_head():
     assert not hasattr(pipeline[-1], "coef_")
 
 
+def test_an_estimators_grid_may_be_typed_without_brackets():
+    own = learner(ExtraTreesClassifier, grid={"max_depth": "2, none"})
+    assert [each.options()["max_depth"] for each in own.candidate.settings] == [2, None]
+
+
 class Descending:
     def fit(self, features, labels):
         self.classes_, counts = (each[::-1] for each in np.unique(labels, return_counts=True))

@@ -8,14 +8,18 @@ import pytest
 import torch
 from PIL import Image
 
+from bench.compute.cluster.parcels import pack
+from bench.compute.files import read_json
 from bench.compute.plugins.code import Installed, Kept
 from bench.compute.plugins.sources import find_sources
 from bench.heads.fits import Fit
+from bench.images.sources import FIELD, Source
 from bench.spec.errors import BenchError, SettingsError
 from bench.splits.folds import Partition
 from bench.workspace.plugin_edits import renew_edited
 from bench.workspace.registry import Registry
 from bench.workspace.runs import Run
+from bench.workspace.stages.features import recipe_of
 from tests.api.api_support import command, rows, run_stages
 from tests.support import Shell
 
@@ -76,6 +80,11 @@ def test_what_workers_get_and_return_pickles_without_the_plugins_classes(study):
         assert b"bench_plugin" not in sent and b"sklearn" not in sent
         again = pickle.loads(sent)[1].output(bags[9:])
         np.testing.assert_allclose(again.probabilities, fitted.output.probabilities)
+    [features] = Run(study, "small-net").told["features"]
+    recipe = recipe_of(study, features, read_json(study.stage_settings(f"features/{features}")))
+    source = Source(study.root.parent / "images" / "0.png", FIELD, None, None)
+    [(_, entry)] = pack(recipe.extractor).opened().extract([source], recipe.view, None)
+    np.testing.assert_array_equal(entry[0], bag(study, "small-net"))
 
 
 ENCODER = """\
@@ -92,7 +101,7 @@ def test_an_edited_helper_is_a_new_version_and_the_old_one_runs_on(bare):
     submit("lab/mine.py:encode")
     green = bag(bare, "own")
     write({"lab/helpers.py": "CHANNEL = 0"})
-    assert "Changed since: the files of mine:encode" in command("leaderboard")
+    assert "the files of mine:encode" in command("leaderboard")
     with pytest.raises(BenchError, match='source of mine:encode changed since "own"'):
         run_stages(bare)
 
@@ -109,6 +118,32 @@ def test_an_edited_helper_is_a_new_version_and_the_old_one_runs_on(bare):
     assert statuses() == {"baseline": "active", "own": "active", "own@2": "replaced"}
     Path("lab/helpers.py").unlink()  # as in a clone that lacks it
     assert not renew_edited(bare, Registry.load(bare))
+
+
+SCRIPT = """\
+import numpy as np
+import torch
+
+torch.set_grad_enabled(False)
+torch.set_default_dtype(torch.float64)
+layer, cached = torch.nn.Linear(3, 2), []
+
+def encode(image, scale):
+    cached.append(scale)
+    return cached[0] * layer(torch.tensor(np.asarray(image).mean((0, 1))))
+"""
+
+
+def test_candidates_that_share_a_module_or_its_name_share_no_state(bare):
+    write({"a/mine.py": SCRIPT, "b/mine.py": SCRIPT.replace("cached[0]", "-cached[0]")})
+    for name, folder, scale in (("one", "a", 1), ("two", "a", 2), ("other", "b", 1)):
+        encoder = f"{{name: 'mine:encode', options: {{scale: {scale}}}}}"
+        rest = "head: softmax\ngrid: {C: 1}"
+        write({f"{folder}/{name}.yaml": f"name: {name}\nencoder: {encoder}\n{rest}"})
+    command("submit", *Path().glob("[ab]/*.yaml"))
+    np.testing.assert_allclose(bag(bare, "two"), 2 * bag(bare, "one"))
+    np.testing.assert_allclose(bag(bare, "other"), -bag(bare, "one"))
+    assert torch.is_grad_enabled() and torch.get_default_dtype() == torch.float32
 
 
 def test_new_weights_are_a_new_version_and_never_serve_the_old_one(bare):

@@ -90,11 +90,12 @@ def test_scores_agree_with_scikit_learn_in_the_given_order_of_classes():
     values = dict(found["metric", "value"].rows())
     assert values["qwk"] == pytest.approx(cohen_kappa_score(GRADES, predicted, weights="quadratic"))
     assert values["macro_auroc"] == pytest.approx(roc_auc_score(GRADES, chances, multi_class="ovr"))
-    with pytest.raises(bench.BenchError, match="fits the order High, Low, Medium"):
-        bench.score(
-            NAMES, predicted, PATIENTS, classes=CLASSES, probabilities=chances[:, [2, 0, 1]]
-        )
-    for wrong, message in ((chances.log(), "sum other than 1"), (chances[:, 1], r"shape \(36,\)")):
+    for wrong, message in (
+        (chances[:, [2, 0, 1]], "fits the order High, Low, Medium"),
+        (chances.flip(1), "fits the order High, Medium, Low"),
+        (chances.log(), "sum other than 1"),
+        (chances[:, 1], r"shape \(36,\)"),
+    ):
         with pytest.raises(bench.BenchError, match=message):
             bench.score(NAMES, predicted, PATIENTS, classes=CLASSES, probabilities=wrong)
 
@@ -156,6 +157,7 @@ def _with(values, at, value):
 
 
 FRAME = pd.DataFrame(VECTORS).assign(grade=GRADES)
+RANKED = pd.Series(pd.Categorical(NAMES, CLASSES, ordered=True))
 
 
 @pytest.mark.parametrize(
@@ -172,6 +174,8 @@ FRAME = pd.DataFrame(VECTORS).assign(grade=GRADES)
         ({"labels": GRADES + 1}, "only if they count from 0"),
         ({"labels": np.eye(3)[GRADES]}, r"shape \(36, 3\)"),
         ({"classes": set(CLASSES)}, "a set has no order"),
+        ({"labels": RANKED, "classes": np.unique(NAMES)}, "categories run Low, Medium, High"),
+        ({"labels": pl.Series(NAMES, dtype=pl.Enum(CLASSES)), "classes": sorted(CLASSES)}, "alph"),
         ({"samples": ["a"] * 36}, 'sample "a" is also in row 0'),
         ({"features": VECTORS.T}, "features has 4 rows"),
         ({"features": VECTORS[:, 0]}, r"row 0 has the shape \(\)"),
