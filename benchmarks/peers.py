@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
+from huggingface_hub import hf_hub_download
 from sklearn.metrics import cohen_kappa_score
 
 from bench.compute.devices import fastest_precision, pick_device
@@ -31,8 +32,10 @@ CANDIDATE = "name: resnet50\nencoder: resnet50\nhead: softmax\n"
 
 
 def peers() -> Iterator[Comparison | str]:
-    fetch_weights(ENCODERS["resnet50"].weights)
-    os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
+    weights = ENCODERS["resnet50"].weights
+    if hf_hub_download(weights.repository, weights.file) != str(fetch_weights(weights)):
+        raise SystemExit("The weights that timm would load are not the pinned ones.")
+    os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
     with tempfile.TemporaryDirectory() as name:
         workspace, folder = Path(name, "foldwise"), Path(name, "peers")
         ours, score = timed(lambda: _to_a_board(workspace))

@@ -23,6 +23,8 @@ from bench.spec.candidate import RANDOM_WEIGHTS
 from bench.spec.errors import BenchError, SettingsError, suggestion
 
 SECONDS_TO_ANSWER = 5
+# Behind a slow mirror, people set this to years, which overflows the HTTP client's wait.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
 
 
 def resolve_weights(weights: Weights) -> Weights:
