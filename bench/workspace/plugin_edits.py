@@ -5,7 +5,7 @@ DVC lists the stages before it runs any, so `dvc repro` cannot add a version. It
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from bench.compute.files import digest
@@ -40,6 +40,17 @@ def watch_plugins(workspace: Workspace, registry: Registry, hasher: Hasher) -> d
     if problems:
         raise BenchError.listing(list(dict.fromkeys(problems)))
     return {name: digest(sorted(hashes)) for name, hashes in inputs.items()}
+
+
+def plugin_files(workspace: Workspace, registry: Registry) -> list[str]:
+    """Stored paths of the source in use, by which even a clone sees an edit to it."""
+    return [
+        (PurePosixPath(pin.folder) / path).as_posix()
+        for _, definition in _in_use(registry)
+        for _, pin, _ in pins_in(definition)
+        if pin.folder
+        for path in read_copy(copy_file(workspace, pin))
+    ]
 
 
 def renew_edited(workspace: Workspace, registry: Registry) -> list[str]:
