@@ -9,18 +9,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.install import SOURCES, as_a_stranger, requirement
+from benchmarks.install import CHECKOUT, as_a_stranger, requirement
 
-pytestmark = pytest.mark.skipif(
-    not (Path(__file__).parents[1] / ".git").exists(), reason="not a git checkout"
-)
+pytestmark = pytest.mark.skipif(not (CHECKOUT / ".git").exists(), reason="not a git checkout")
 
 
 def new_environment(folder, source):
     venv.create(folder / "my venv", symlinks=True)
     programs = folder / "my venv/bin"
     pip = (sys.executable, "-m", "pip", "--python", programs / "python")
-    as_a_stranger(folder, *pip, "install", "--no-deps", requirement(source, folder))
+    as_a_stranger(folder, *pip, "install", "--no-deps", "--no-compile", requirement(source, folder))
     [packages] = folder.glob("my venv/lib/*/site-packages")
     # A folder that a .pth names has its own .pth files unread, so the checkout stays out.
     (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
@@ -31,9 +29,31 @@ def new_environment(folder, source):
     return programs
 
 
-@pytest.mark.parametrize("source", SOURCES)
-def test_an_installed_package_works_by_its_full_path(tmp_path, source):
-    programs, study = new_environment(tmp_path, source), tmp_path / "my study"
+def installed_files(programs):
+    [package] = programs.parent.glob("lib/*/site-packages/bench")
+    files = [*package.rglob("*.*"), package.with_name("foldwise.pth")]
+    return {
+        file.relative_to(package.parent): file.read_bytes()
+        for file in files
+        if file.suffix != ".pyc"
+    }
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    return new_environment(tmp_path_factory.mktemp("wheel"), "wheel")
+
+
+def test_a_wheel_and_git_install_every_file_of_the_package(programs, tmp_path):
+    files = installed_files(programs)
+    tracked = as_a_stranger(CHECKOUT, "git", "ls-files", "bench").splitlines()
+    assert "bench/report/templates/page.html" in tracked
+    assert {Path(name) for name in tracked if (CHECKOUT / name).exists()} <= set(files)
+    assert installed_files(new_environment(tmp_path, "git")) == files
+
+
+def test_an_installed_package_works_by_its_full_path(programs, tmp_path):
+    study = tmp_path / "my study"
     where = as_a_stranger(
         tmp_path, programs / "python", "-c", "import bench; print(bench.__file__)"
     )
@@ -48,7 +68,7 @@ def test_an_installed_package_works_by_its_full_path(tmp_path, source):
     (tmp_path / "a.yaml").write_text("name: a\nencoder: {features: my features}\nhead: softmax")
     cohort = ("--table", "labels.csv", "--classes", "A,B")
     as_a_stranger(tmp_path, programs / "bench", "init", study.name, *cohort)
-    assert "Running stage 'board'" in as_a_stranger(study, programs / "dvc", "repro")
+    assert "stage 'manifest'" in as_a_stranger(study, programs / "dvc", "repro", "manifest")
     as_a_stranger(study, programs / "bench", "submit", "../a.yaml")
     board = json.loads(as_a_stranger(study, programs / "bench", "leaderboard", "--format", "json"))
     assert {row["name"]: row["value"] for row in board} == {"selector": 1, "ensemble": 1, "a": 1}

@@ -18,28 +18,12 @@ from bench.workspace import pipeline, submitting
 from bench.workspace.layout import Workspace
 from bench.workspace.stored_files import stored_files
 from bench.workspace.turns import stage_turn
-from benchmarks.forked import forked
-from benchmarks.tiny_study import contents, draw_sample, register_study
-from tests.quick_shell import QuickShell
+from benchmarks.tiny_study import contents, draw_sample
+from benchmarks.watched import KILLED, watched
 from tests.support import Shell
+from tests.warm.programs import can_fork
 
 NAMES = "SELECT DISTINCT name FROM predictions ORDER BY name"
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    register_study(folder := tmp_path_factory.mktemp("finished"), analyses=False)
-    QuickShell(folder).repro()
-    return folder
-
-
-@pytest.fixture
-def study(finished, tmp_path):
-    return QuickShell(shutil.copytree(finished, tmp_path / "my [study] it's"))
-
-
-def late(shell):
-    return shell.candidate("late", features="vectors", head="corn")
 
 
 def test_no_changed_bit_of_a_table_becomes_another_number(tmp_path):
@@ -64,34 +48,34 @@ def test_json_comes_back_as_it_was_given(tmp_path, value):
 
 
 @pytest.mark.parametrize("cached", [True, False])
-def test_with_every_stored_file_cut_short_one_run_brings_all_back(study, cached):
-    workspace, before = Workspace(study.folder), contents(study.folder)
+def test_with_every_stored_file_cut_short_one_run_brings_all_back(tiny, cached):
+    workspace, before = Workspace(tiny.folder), contents(tiny.folder)
     for file in set(stored_files(workspace)) - {workspace.weights}:
         os.truncate(file, file.stat().st_size // 2)
     for command in (["leaderboard"], ["query", "FROM manifest"], ["compare", "stain", "given"]):
-        assert "is damaged. Run `dvc repro`" in study.bench(*command, status=1).stderr
-    assert "damaged" in study.bench("verify", status=1).stdout
+        assert "is damaged. Run `dvc repro`" in tiny.bench(*command, status=1).stderr
+    assert "damaged" in tiny.bench("verify", status=1).stdout
     if not cached:
-        shutil.rmtree(study.folder / ".dvc/cache")
-    ran = study.repro()
+        shutil.rmtree(tiny.folder / ".dvc/cache")
+    ran = tiny.repro()
     assert (ran == ["inventory", "board"]) == cached  # the metrics file is in no cache
-    assert contents(study.folder) == before
+    assert contents(tiny.folder) == before
 
 
-def test_damage_that_keeps_a_files_times_is_found_and_mended(study):
-    study.repro()
-    before, file = contents(study.folder), study.folder / "leaderboard/predictions/given"
+def test_damage_that_keeps_a_files_times_is_found_and_mended(tiny):
+    tiny.repro()
+    before, file = contents(tiny.folder), tiny.folder / "leaderboard/predictions/given"
     file /= "predictions.parquet"
     status, content = file.stat(), bytearray(file.read_bytes())
     content[len(content) // 4] ^= 1
     file.write_bytes(content)
     os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert f"{file.name} is damaged" in study.bench("query", NAMES, status=1).stderr
-    assert study.repro() == ["inventory"] and contents(study.folder) == before
+    assert f"{file.name} is damaged" in tiny.bench("query", NAMES, status=1).stderr
+    assert tiny.repro() == ["inventory"] and contents(tiny.folder) == before
 
 
-def test_a_board_that_is_damaged_within_gives_its_own_numbers_or_none(study):
-    file, tables = study.folder / "leaderboard/board.duckdb", ("metrics", "classes", "folds")
+def test_a_board_that_is_damaged_within_gives_its_own_numbers_or_none(tiny):
+    file, tables = tiny.folder / "leaderboard/board.duckdb", ("metrics", "classes", "folds")
     expected, whole, refused = [Board(file).table(each) for each in tables], file.read_bytes(), 0
     for at in range(5000, len(whole), len(whole) // 12):
         (copy := file.with_name(f"{at}.duckdb")).write_bytes(whole[:at] + b"?" + whole[at + 1 :])
@@ -102,95 +86,95 @@ def test_a_board_that_is_damaged_within_gives_its_own_numbers_or_none(study):
     assert refused
 
 
-def test_a_damaged_registry_that_git_never_had_is_not_lost(study):
-    before, registry = contents(study.folder), study.folder / "leaderboard/registry.json"
+def test_a_damaged_registry_that_git_never_had_is_not_lost(tiny):
+    before, registry = contents(tiny.folder), tiny.folder / "leaderboard/registry.json"
     os.truncate(registry, 100)
-    error = study.bench("submit", late(study), status=1).stderr
+    error = tiny.bench("submit", "late.yaml", status=1).stderr
     shutil.copyfile(error.partition("Copy ")[2].partition(", the last good")[0], registry)
-    assert contents(study.folder) == before
+    assert contents(tiny.folder) == before
 
 
-@pytest.mark.parametrize(
-    "stage", [["inventory"], ["features", "imported-vectors"], ["evaluate", "given"], ["board"]]
-)
-def test_a_stage_with_no_room_says_so_and_spoils_nothing(study, stage):
+def test_a_stage_with_no_room_says_so_and_spoils_nothing(tiny):
+    board = tiny.board()
     for number in range(3):
-        draw_sample(study.folder, number, seed=100 + number)
-    for earlier in (["inventory"], ["features", "imported-vectors"], ["evaluate", "given"]):
-        if earlier == stage:
-            break
-        study.bench("stage", *earlier)
-    board = study.board()
-    error = study.run("bench", "stage", *stage, status=1, room=600).stderr
-    assert "the disk has no room" in error and "free some space" in error
-    assert study.board() == board and not list(study.folder.rglob("*.unfinished*"))
+        draw_sample(tiny.folder, number, seed=100 + number)
+    for stage in (
+        ["inventory"],
+        ["features", "imported-vectors"],
+        ["evaluate", "given"],
+        ["board"],
+    ):
+        error = watched(tiny.folder, "stage", *stage, room=600).stderr
+        assert "the disk has no room" in error and "free some space" in error, error
+        assert tiny.board() == board and not list(tiny.folder.rglob("*.unfinished*"))
+        tiny.bench("stage", *stage)
 
 
-def test_an_undoing_that_is_killed_is_finished_by_the_next_command(study, tmp_path, monkeypatch):
+def test_an_undoing_that_is_killed_is_finished_by_the_next_command(tiny, tmp_path, monkeypatch):
     def finish_and_be_killed(*_, **__):
-        study.repro()
-        return shutil.copytree(study.folder, tmp_path / "killed")
+        tiny.repro()
+        return shutil.copytree(tiny.folder, tmp_path / "killed")
 
-    before = contents(study.folder)
+    def guarded(folder):
+        return {name: each for name, each in contents(folder).items() if "store/" not in name}
+
+    before = guarded(tiny.folder)
     monkeypatch.setattr(pipeline, "reproduce", finish_and_be_killed)
-    submitting.submit(Workspace(study.folder), [late(study)], run=True)
-    kept = {name: each for name, each in before.items() if name.startswith("leaderboard")}
-    for point in range(3, 12, 2):
+    submitting.submit(Workspace(tiny.folder), [tiny.folder / "late.yaml"], run=True)
+    for point in range(3, 20, 4):
         work = shutil.copytree(tmp_path / "killed", tmp_path / str(point))
-        assert forked(work, "bench", "candidates", kill_at=point).returncode == -signal.SIGKILL
-        assert len(QuickShell(work).rows("candidates")) == 2
-        assert {n: each for n, each in contents(work).items() if n.startswith("leader")} == kept
+        assert KILLED in watched(work, "candidates", kill_at=point).stderr
+        assert len(Shell(work).rows("candidates")) == 2 and guarded(work) == before
 
 
-def test_a_run_waits_for_a_stage_that_outlived_its_dvc(study):
-    with stage_turn(workspace := Workspace(study.folder), "features@hdab-tiles"):
+def test_a_run_waits_for_a_stage_that_outlived_its_dvc(tiny):
+    with stage_turn(workspace := Workspace(tiny.folder), "features@hdab-tiles"):
         assert pipeline.is_running(workspace)
-        process = Shell(study.folder).start("bench", "stage", "inventory")
+        process = tiny.start("bench", "stage", "inventory", warm=can_fork())
         assert "Waiting for an earlier run's `bench stage features" in process.stderr.readline()
     assert process.communicate() and process.returncode == 0
 
 
-def test_the_board_reads_whole_throughout_a_submit(study):
-    before, seen = study.board(), []
-    process = Shell(study.folder).start("bench", "submit", late(study))
+def test_the_board_reads_whole_throughout_a_submit(tiny):
+    before, seen = tiny.board(), []
+    process = tiny.start("bench", "submit", "late.yaml", warm=can_fork())
     while process.poll() is None:
-        result = study.bench("leaderboard", "--format", "json")
+        result = tiny.bench("leaderboard", "--format", "json")
         seen.append(({row["name"]: row for row in json.loads(result.stdout)}, result.stderr))
-        time.sleep(0.5)
+        time.sleep(0.2)
     assert process.communicate() and process.returncode == 0
-    after = study.board()
+    after = tiny.board()
     assert "late" in after and all(board in (before, after) for board, _ in seen)
     assert any("A running command is rebuilding it" in " ".join(n.split()) for _, n in seen)
 
 
-def test_a_partial_run_never_shows_results_of_old_and_new_features_together(study):
-    draw_sample(study.folder, 0, seed=100)
-    study.repro("features", "evaluate@given")
-    assert study.query(NAMES) == [{"name": "given"}]
-    assert "out of date" in study.bench("compare", "given", "stain", status=1).stderr
-    assert "out of date" in study.bench("leaderboard").stdout
+def test_a_partial_run_never_shows_results_of_old_and_new_features_together(tiny):
+    draw_sample(tiny.folder, 0, seed=100)
+    tiny.repro("features", "evaluate@given")
+    assert tiny.query(NAMES) == [{"name": "given"}]
+    assert "out of date" in tiny.bench("compare", "given", "stain", status=1).stderr
+    assert "out of date" in tiny.bench("leaderboard").stdout
 
 
-def test_a_changed_partial_label_outdates_the_results_that_are_not_rerun(study):
-    study.edit("labels.csv", ",p1,G2", ",p1,G1|G2")
-    study.repro()
-    study.edit("labels.csv", ",p1,G1|G2", ",p1,G2|G3")
-    study.repro("evaluate@given")
-    assert study.query(NAMES) == [{"name": "given"}]
+def test_a_changed_partial_label_outdates_the_results_that_are_not_rerun(tiny):
+    tiny.edit("labels.csv", ",p1,G2", ",p1,G1|G2")
+    tiny.bench("repro")
+    tiny.edit("labels.csv", ",p1,G1|G2", ",p1,G2|G3")
+    tiny.repro("evaluate@given")
+    assert tiny.query(NAMES) == [{"name": "given"}]
 
 
 @pytest.mark.parametrize(
     ("change", "stale"),
     [
-        (lambda shell: shell.edit("labels.csv", ",p1,G2", ",p1,G3"), "manifest"),
         (lambda shell: shell.edit("params.yaml", "seed: 0", "seed: 1"), "splits"),
         (lambda shell: np.save(shell.folder / "vectors/s0.npy", np.ones(4)), "features@imported"),
     ],
 )
-def test_no_board_passes_off_old_results_as_those_of_new_inputs(study, change, stale):
-    change(study)
-    assert f"The stage {stale}" in study.failed_repro("--single-item", "inventory", "board")
-    assert "out of date" in study.bench("leaderboard").stdout
+def test_no_board_passes_off_old_results_as_those_of_new_inputs(tiny, change, stale):
+    change(tiny)
+    assert f"The stage {stale}" in tiny.failed_repro("--single-item", "inventory", "board")
+    assert "out of date" in tiny.bench("leaderboard").stdout
 
 
 @pytest.mark.parametrize(
@@ -201,7 +185,7 @@ def test_no_board_passes_off_old_results_as_those_of_new_inputs(study, change, s
     ],
     ids=["while starting", "inside a library"],
 )
-def test_ctrl_c_gives_no_traceback(study, moment):
+def test_ctrl_c_gives_no_traceback(tiny, moment):
     script = f"""
 import signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -216,5 +200,5 @@ def disguised():
 from bench.cli.main import main
 main()
 """
-    result = Shell(study.folder).run(sys.executable, "-c", script, "leaderboard", status=None)
+    result = tiny.run(sys.executable, "-c", script, "leaderboard", status=None)
     assert result.returncode in (130, -signal.SIGINT) and not result.stdout

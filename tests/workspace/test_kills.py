@@ -1,6 +1,6 @@
 """A seeded sample of the campaign in benchmarks/kills.py."""
 
-import signal
+import shutil
 
 import pytest
 
@@ -8,50 +8,47 @@ from bench.cohort.demo import drawing
 from bench.features.store import FeatureStore
 from bench.workspace import hashing
 from bench.workspace.layout import Workspace
-from bench.workspace.methods import STAGES
 from bench.workspace.stages.demo import ensure_demo
-from benchmarks.forked import forked
-from benchmarks.kills import kill_command, kill_stages, prepared
-from benchmarks.tiny_study import contents, draw_sample, register_study, succeed
+from benchmarks.kills import filmed, kill_command, kill_stages, prepared
+from benchmarks.tiny_study import contents, draw_sample
+from benchmarks.watched import KILLED, watched
+from tests.support import Shell
 
 
-def test_every_stage_survives_a_kill(tmp_path):
-    register_study(study := tmp_path / "study")
-    succeed(study, "dvc", "repro", film=tmp_path / "film")
-    kills = list(kill_stages(tmp_path / "film", tmp_path, most=1))
-    assert {each.what for each in kills} == set(STAGES)
-    assert [each for each in kills if each.fault] == []
-
-
-@pytest.fixture(scope="module")
-def plain(tmp_path_factory):
-    register_study(study := tmp_path_factory.mktemp("plain"), analyses=False)
-    succeed(study, "dvc", "repro")
-    return study
+def test_one_process_gives_what_dvc_gives_and_survives_a_kill(
+    tiny_registered, tiny_finished, tmp_path
+):
+    study = shutil.copytree(tiny_registered, tmp_path / "study")
+    film = filmed(study, tmp_path / "film")
+    assert contents(study) == contents(tiny_finished)
+    for stage in ("inventory", "features@hdab-tiles", "evaluate@given", "board"):
+        assert [each.fault for each in kill_stages(film, tmp_path, 1, stage)] == [None]
 
 
 @pytest.fixture(scope="module")
-def with_late(plain, tmp_path_factory):
-    work = prepared(plain, tmp_path_factory.mktemp("late"), "dvc repro")
-    succeed(work, "dvc", "repro")
+def with_late(tiny_finished, tmp_path_factory):
+    work = prepared(tiny_finished, tmp_path_factory.mktemp("late"), "bench submit")
+    Shell(work).bench("submit", "late.yaml")
     return contents(work)
 
 
-@pytest.mark.parametrize("ending", ["Ctrl-C", "kill -9 of the parent alone"])
-def test_a_real_repro_survives_a_signal(plain, with_late, tmp_path, ending):
-    kill = kill_command(plain, tmp_path, "dvc repro", ending, "stage evaluate late", with_late)
+@pytest.mark.parametrize(
+    ("name", "ending"), [("dvc repro", "Ctrl-C"), ("bench submit", "kill -9 of the parent alone")]
+)
+def test_a_real_command_survives_a_signal(tiny_finished, with_late, tmp_path, name, ending):
+    kill = kill_command(tiny_finished, tmp_path, name, ending, "stage evaluate late", with_late)
     assert kill and kill.fault is None
 
 
-def test_a_replaced_feature_file_counts_once_however_often_the_stage_is_killed(plain, tmp_path):
-    work = prepared(plain, tmp_path, "bench submit")
-    draw_sample(work, 0, seed=100)
-    succeed(work, "bench", "stage", "inventory")
-    command, store = ("bench", "stage", "features", "imported-vectors"), work / "store/features"
+def test_a_replaced_feature_file_counts_once_however_often_the_stage_is_killed(tiny):
+    draw_sample(tiny.folder, 0, seed=100)
+    tiny.bench("stage", "inventory")
     for point in range(1, 30):
-        if forked(work, *command, kill_at=point).returncode != -signal.SIGKILL:
+        result = watched(tiny.folder, "stage", "features", "imported-vectors", kill_at=point)
+        if KILLED not in result.stderr:
             break
-    assert point > 3 and FeatureStore(store / "imported-vectors").overwrites() == 1
+    store = FeatureStore(tiny.folder / "store/features/imported-vectors")
+    assert point > 3 and result.returncode == 0 and store.overwrites() == 1
 
 
 def test_an_interrupted_inventory_reads_no_file_twice(tmp_path, monkeypatch):

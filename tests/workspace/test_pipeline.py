@@ -107,38 +107,35 @@ def test_a_crossing_in_the_stored_splits_stops_the_pipeline(evaluated):
     assert "the audit failed, patient" in evaluated.failed_repro()
 
 
-def test_row_order_changes_nothing_below_the_manifest(evaluated):
-    table = evaluated.folder / "labels.csv"
+def test_row_order_changes_nothing_below_the_manifest(tiny):
+    table = tiny.folder / "labels.csv"
     header, *lines = table.read_text().splitlines()
     table.write_text("\n".join([header, *lines[::-1]]))
-    assert evaluated.repro() == ["inventory", "manifest", "board"]
+    assert tiny.repro() == ["inventory", "manifest", "board"]
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda shell: shell.edit("labels.csv", "s.00,p0,G1", "s.00,p0,G2"),
-        lambda shell: shell.edit("params.yaml", "replicates: 2000", "replicates: 100"),
-        lambda shell: np.save(shell.folder / "weak/s.00.npy", np.zeros(6)),
-        lambda shell: shell.bench("submit", "--no-run", shell.candidate("new")),
-    ],
-    ids=["labels", "params", "features", "registry"],
-)
-def test_a_board_that_is_out_of_date_says_so(evaluated, change):
-    evaluated.repro()
-    change(evaluated)
-    assert "out of date" in evaluated.bench("leaderboard", "--format", "json").stderr
-    evaluated.repro("inventory")
-    assert "out of date" in evaluated.bench("leaderboard").stdout
-    evaluated.repro()
-    assert "out of date" not in evaluated.bench("leaderboard").stdout
+def test_a_board_that_is_out_of_date_says_so(tiny):
+    tiny.bench("stage", "inventory")  # which notes the times of the copied files
+    assert "out of date" not in tiny.bench("leaderboard").stdout
+    for name, change in {
+        "vectors": lambda: np.save(tiny.folder / "vectors/s0.npy", np.zeros(4)),
+        "labels.csv": lambda: tiny.edit("labels.csv", ",p1,G2", ",p1,G3"),
+        "params.yaml": lambda: tiny.edit("params.yaml", "replicates: 200", "replicates: 300"),
+        "registry.json": lambda: tiny.bench("submit", "--no-run", "late.yaml"),
+    }.items():
+        change()
+        assert name in tiny.bench("leaderboard", "--format", "json").stderr
+        tiny.bench("stage", "inventory")
+        assert name in tiny.bench("leaderboard").stdout.partition("out of date")[2]
+    tiny.bench("repro")
+    assert "out of date" not in tiny.bench("leaderboard").stdout
 
 
-def test_results_of_old_and_new_splits_are_never_mixed(evaluated):
-    evaluated.edit("params.yaml", "repeats: 3", "repeats: 2")
-    evaluated.repro("evaluate@weak")
-    assert evaluated.query("SELECT DISTINCT name FROM predictions") == [{"name": "weak"}]
-    assert "strong: its results are missing or out of date" in evaluated.failed_repro("-s", "board")
+def test_results_of_old_and_new_splits_are_never_mixed(tiny):
+    tiny.edit("params.yaml", "repeats: 1", "repeats: 2")
+    tiny.repro("evaluate@given")
+    assert tiny.query("SELECT DISTINCT name FROM predictions") == [{"name": "given"}]
+    assert "stain: its results are missing or out of date" in tiny.failed_repro("-s", "board")
 
 
 def test_init_keeps_an_existing_workspace_and_reports_nothing(tmp_path):

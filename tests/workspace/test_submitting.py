@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import numpy as np
@@ -6,12 +7,15 @@ import pytest
 
 from bench.workspace import pipeline
 from bench.workspace.layout import Workspace
-from tests.support import stages_run
+from tests.support import Shell, stages_run
+from tests.warm.programs import can_fork
 
 KEPT = [
     "leaderboard/registry.json",
     "leaderboard/board.duckdb",
     "leaderboard/metrics.json",
+    "leaderboard/README.md",
+    "leaderboard/plots/board.json",
     "dvc.lock",
 ]
 
@@ -23,17 +27,16 @@ def state(shell):
 
 
 def assert_untouched(shell, before):
-    assert [row["name"] for row in shell.rows("candidates")] == ["strong", "weak"]
+    assert [row["name"] for row in shell.rows("candidates")] == ["stain", "given"]
     assert state(shell) == before
     assert "out of date" not in shell.bench("leaderboard").stdout
 
 
-def test_a_new_head_reruns_one_evaluation_and_the_board(evaluated):
-    assert evaluated.repro() == ["inventory"]
-    result = evaluated.bench("submit", evaluated.candidate("new", head="coral"))
-    assert stages_run(result.stderr) == ["inventory", "evaluate@new", "board"]
-    assert "new" in result.stdout and "weak" not in result.stdout
-    assert evaluated.repro() == ["inventory"]
+def test_a_new_head_reruns_one_evaluation_and_the_board(tiny):
+    result = tiny.bench("submit", "late.yaml")
+    assert stages_run(result.stderr) == ["inventory", "evaluate@late", "board"]
+    assert "late" in result.stdout and "given" not in result.stdout
+    assert tiny.repro() == ["inventory"]
 
 
 def test_withdrawing_or_editing_leaves_earlier_results_in_the_choice(evaluated):
@@ -57,73 +60,72 @@ def test_withdrawing_or_editing_leaves_earlier_results_in_the_choice(evaluated):
     assert "left out of the choice: 1 candidate" in evaluated.bench("leaderboard").stdout
 
 
-def test_a_failed_submit_leaves_the_registry_and_the_board(evaluated):
-    before = state(evaluated)
-    (evaluated.folder / "bad").mkdir()
-    for number in range(71):
-        np.save(evaluated.folder / f"bad/s.{number:02}.npy", [np.inf if number == 9 else 1, 2])
-    files = evaluated.candidate("fine", head="corn"), evaluated.candidate("bad", features="bad")
-    error = evaluated.bench("submit", *files, status=1).stderr
-    assert "s.09.npy" in error and "not finite" in error and "s.71.npy" in error
-    assert_untouched(evaluated, before)
-    evaluated.repro()
-    assert set(evaluated.board()) == {"selector", "ensemble", "strong", "weak"}
+def test_a_failed_submit_leaves_the_registry_and_the_board(tiny):
+    before = state(tiny)
+    (tiny.folder / "bad").mkdir()
+    for number in range(17):
+        np.save(tiny.folder / f"bad/s{number}.npy", [np.inf if number == 9 else 1, 2])
+    error = tiny.bench("submit", "late.yaml", tiny.candidate("bad", "bad"), status=1).stderr
+    assert "s9.npy" in error and "not finite" in error and "s17.npy" in error
+    assert_untouched(tiny, before)
+    assert tiny.repro() == ["inventory"] and state(tiny) == before
 
 
-def test_wrong_candidates_are_all_refused_before_any_work(evaluated):
-    before = state(evaluated)
-    files = evaluated.candidate("a", head="corall"), evaluated.candidate("b", features="nowhere")
-    error = evaluated.bench("submit", *files, "absent.yaml", status=2).stderr
+def test_wrong_candidates_are_all_refused_before_any_work(tiny):
+    before = state(tiny)
+    files = tiny.candidate("a", "vectors", "corall"), tiny.candidate("b", features="nowhere")
+    error = tiny.bench("submit", *files, "absent.yaml", status=2).stderr
     assert all(part in error for part in ('mean "coral"', "nowhere", "absent.yaml", files[1].name))
-    assert_untouched(evaluated, before)
+    assert_untouched(tiny, before)
 
 
 def interrupt_submit(shell, send, number):
-    file = shell.candidate("late", head="coral", extra="solver: adamw")
-    process = shell.start("bench", "submit", file, start_new_session=True)
+    process = shell.start("bench", "submit", "late.yaml", start_new_session=True)
     while "stage evaluate late" not in (line := process.stderr.readline()):
         assert line
     send(process.pid, number)
-    assert "Traceback" not in process.communicate()[1] or send is os.killpg
-    assert process.returncode != 0
-    pipeline.wait_for_turn(Workspace(shell.folder))  # a killed DVC takes a moment to die
+    assert "Traceback" not in process.communicate()[1] and process.returncode != 0
+    pipeline.wait_for_turn(Workspace(shell.folder))  # a killed run takes a moment to die
 
 
 @pytest.mark.parametrize(
-    ("send", "number"),
-    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.killpg, signal.SIGKILL)],
+    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)]
 )
-def test_an_interrupted_submit_leaves_the_registry_and_the_board(evaluated, send, number):
-    before = state(evaluated)
-    interrupt_submit(evaluated, send, number)
-    assert_untouched(evaluated, before)
+def test_an_interrupted_submit_leaves_the_registry_and_the_board(tiny, send, number):
+    before = state(tiny)
+    interrupt_submit(tiny, send, number)
+    assert state(tiny) == before
+    assert_untouched(tiny, before)
 
 
-def test_dvc_repro_can_finish_a_killed_submit(evaluated):
-    interrupt_submit(evaluated, os.killpg, signal.SIGKILL)
-    evaluated.repro()
-    assert "late" in evaluated.board()
+def test_a_killed_submit_is_undone_unless_it_is_finished_or_outdated(tiny, tmp_path):
+    before = state(tiny)
+    interrupt_submit(tiny, os.kill, signal.SIGKILL)
+    assert not (tiny.folder / "leaderboard/predictions/late").exists()  # its run stopped too
+    finished, edited = (Shell(shutil.copytree(tiny.folder, tmp_path / each)) for each in "ab")
+    assert_untouched(tiny, before)
+
+    finished.bench("repro")
+    assert "late" in finished.board()
+
+    edited.edit("leaderboard/registry.json", '"submitted_as": "late"', '"submitted_as": "other"')
+    assert edited.rows("candidates")[-1]["name"] == "other"
 
 
-def test_two_submits_at_once_take_turns(evaluated):
-    files = [evaluated.candidate(head, head=head) for head in ("coral", "corn")]
-    for process in [evaluated.start("bench", "submit", file) for file in files]:
+def test_two_submits_and_a_repro_at_once_take_turns(tiny):
+    other = tiny.candidate("other", "vectors", extra="grid: {C: 1}")
+    commands = ("submit", "late.yaml"), ("submit", other), ("repro",)
+    for process in [tiny.start("bench", *words, warm=can_fork()) for words in commands]:
         assert process.communicate() and process.returncode == 0
-    assert set(evaluated.board()) == {"selector", "ensemble", "strong", "weak", "coral", "corn"}
+    assert set(tiny.board()) == {"selector", "ensemble", "stain", "given", "late", "other"}
 
 
-def test_a_killed_submit_is_not_undone_over_a_newer_registry(evaluated):
-    interrupt_submit(evaluated, os.killpg, signal.SIGKILL)
-    evaluated.edit("leaderboard/registry.json", '"submitted_as": "late"', '"submitted_as": "other"')
-    assert evaluated.rows("candidates")[-1]["name"] == "other"
-
-
-def test_splits_left_by_a_failed_submit_mark_the_board(evaluated):
-    (evaluated.folder / "empty").mkdir()
-    evaluated.edit("labels.csv", "s.00,p0,G1", "s.00,p0,G2")
-    evaluated.bench("submit", evaluated.candidate("bad", features="empty"), status=1)
-    evaluated.edit("labels.csv", "s.00,p0,G2", "s.00,p0,G1")
-    assert "out of date" in evaluated.bench("leaderboard").stdout
+def test_splits_left_by_a_failed_submit_mark_the_board(tiny):
+    (tiny.folder / "empty").mkdir()
+    tiny.edit("labels.csv", ",p1,G2", ",p1,G3")
+    tiny.bench("submit", tiny.candidate("bad", features="empty"), status=1)
+    tiny.edit("labels.csv", ",p1,G3", ",p1,G2")
+    assert "out of date" in tiny.bench("leaderboard").stdout
 
 
 def test_a_partial_sample_that_copies_another_patients_features_is_flagged(evaluated):

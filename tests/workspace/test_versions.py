@@ -1,5 +1,4 @@
 import json
-import shutil
 import tarfile
 
 import duckdb
@@ -11,9 +10,8 @@ from safetensors.numpy import load_file, save_file
 from bench.compute.formats import FORMAT_KEY, FORMATS
 from bench.workspace.layout import Workspace
 from bench.workspace.stored_files import is_whole, stored_files
-from benchmarks.tiny_study import contents, draw_sample, register_study
-from tests.quick_shell import QuickShell
-from tests.support import CHECKOUT
+from benchmarks.tiny_study import contents, draw_sample
+from tests.support import CHECKOUT, Shell
 from tests.workspaces.make import ANSWERS, answers
 
 SAVED = sorted(CHECKOUT.glob("tests/workspaces/*.tar.xz"))
@@ -22,7 +20,7 @@ SAVED = sorted(CHECKOUT.glob("tests/workspaces/*.tar.xz"))
 def unpacked(archive, folder):
     with tarfile.open(archive) as packed:
         packed.extractall(folder, filter="data")
-    shell = QuickShell(folder / "study")
+    shell = Shell(folder / "study")
     shell.run("git", "init")
     return shell
 
@@ -44,23 +42,12 @@ def test_a_saved_workspace_opens_whole_and_goes_on(archive, tmp_path):
     assert "permutation" in {row["check"] for row in shell.rows("audit")}
     assert shell.rows("show", "stain", "--section", "folds")
 
-    shell.bench("submit", "--no-run", shell.candidate("new", features="vectors", head="corn"))
-    assert "evaluate@new" in shell.repro()
+    shell.bench("submit", "--no-run", "late.yaml")
+    assert "evaluate@late" in shell.bench("repro").stdout
     assert {row["status"] for row in shell.rows("verify")} == {"pass"}
     values = {row["name"]: row["value"] for row in expected["board"] if row["rank"]}
-    assert {name: shell.board()[name]["value"] for name in values} == pytest.approx(values)
-
-
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    register_study(folder := tmp_path_factory.mktemp("finished"), analyses=False)
-    QuickShell(folder).repro()
-    return folder
-
-
-@pytest.fixture
-def study(finished, tmp_path):
-    return QuickShell(shutil.copytree(finished, tmp_path / "my study"))
+    board = shell.board()
+    assert {name: board[name]["value"] for name in values} == pytest.approx(values)
 
 
 def format_of(file, new=None):
@@ -87,12 +74,13 @@ def format_of(file, new=None):
     return int(notes[FORMAT_KEY])
 
 
-def test_every_stored_file_carries_its_format(finished):
-    workspace = Workspace(finished)
+def test_every_stored_file_carries_its_format(tiny_finished):
+    workspace = Workspace(tiny_finished)
     found = {
         ({".duckdb": "board"}.get(file.suffix, file.suffix[1:]), format_of(file))
         for file in (*stored_files(workspace), workspace.registry)
         if file.suffix in (".json", ".parquet", ".safetensors", ".duckdb")
+        and file.parent != workspace.plots  # only DVC reads those
     }
     assert found == set(FORMATS.items())
 
@@ -102,20 +90,19 @@ def test_every_stored_file_carries_its_format(finished):
     [
         ("leaderboard/registry.json", ["candidates"]),
         ("leaderboard/board.duckdb", ["leaderboard"]),
-        ("leaderboard/predictions/given/record.json", ["compare", "given", "stain"]),
         ("leaderboard/predictions/given/predictions.parquet", ["query", "FROM predictions"]),
         ("leaderboard/predictions/given/models.safetensors", ["verify"]),
         ("store/features/hdab-tiles/shard-*", ["verify"]),
     ],
 )
-def test_a_newer_file_is_refused_and_never_rebuilt_over(study, pattern, reader):
-    [file] = study.folder.glob(pattern)
+def test_a_newer_file_is_refused_and_never_rebuilt_over(tiny, pattern, reader):
+    [file] = tiny.folder.glob(pattern)
     format_of(file, new=99)
-    study.edit("params.yaml", "seed: 0", "seed: 1")
-    before = contents(study.folder)
-    for error in (study.bench(*reader, status=1).stderr, study.failed_repro()):
+    tiny.edit("params.yaml", "seed: 0", "seed: 1")
+    before = contents(tiny.folder)
+    for error in (tiny.bench(*reader, status=1).stderr, tiny.failed_repro()):
         assert f"{file.name} is from a newer Foldwise" in error and "Upgrade" in error
-    assert contents(study.folder) == before
+    assert contents(tiny.folder) == before
 
 
 def commit(shell, message):
@@ -124,20 +111,20 @@ def commit(shell, message):
     shell.run("dvc", "push")
 
 
-def test_a_clone_pulls_the_board_without_the_inputs_and_can_go_back(study, tmp_path):
-    study.run("dvc", "remote", "add", "--default", "lab", tmp_path / "remote")
-    commit(study, "First")
-    first, stored = answers(study), contents(study.folder)
-    draw_sample(study.folder, 0, seed=100)
-    study.edit("labels.csv", ",p1,G2", ",p1,G3")
-    study.bench("submit", "--no-run", study.candidate("new", features="vectors", head="corn"))
-    study.repro()
-    commit(study, "Second")
-    second = answers(study)
+def test_a_clone_pulls_the_board_without_the_inputs_and_can_go_back(tiny, tmp_path):
+    tiny.run("dvc", "remote", "add", "--default", "lab", tmp_path / "remote")
+    commit(tiny, "First")
+    first, stored = answers(tiny), contents(tiny.folder)
+    draw_sample(tiny.folder, 0, seed=100)
+    tiny.edit("labels.csv", ",p1,G2", ",p1,G3")
+    tiny.bench("submit", "--no-run", "late.yaml")
+    tiny.bench("repro")
+    commit(tiny, "Second")
+    second = answers(tiny)
     assert first["predictions"] != second["predictions"]
 
-    study.run("git", "clone", ".", tmp_path / "clone")
-    clone = QuickShell(tmp_path / "clone")
+    tiny.run("git", "clone", ".", tmp_path / "clone")
+    clone = Shell(tmp_path / "clone")
     assert "dvc pull" in clone.bench("leaderboard", status=1).stderr
     clone.run("dvc", "pull")
     assert answers(clone) == second

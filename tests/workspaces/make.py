@@ -11,8 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.tiny_study import register_study
-from tests.quick_shell import QuickShell
-from tests.support import CHECKOUT
+from tests.support import CHECKOUT, Shell
 
 ANSWERS = "answers.json"
 
@@ -34,8 +33,8 @@ def anonymous(member):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         register_study(study := Path(scratch, "study"))
-        QuickShell(study).repro()
-        (study / ANSWERS).write_text(json.dumps(answers(QuickShell(study))))
+        Shell(study).repro()
+        (study / ANSWERS).write_text(json.dumps(answers(Shell(study))))
         for local in (".git", ".dvc/tmp"):
             shutil.rmtree(study / local)
         for file in filter(Path.is_file, study.rglob("*")):

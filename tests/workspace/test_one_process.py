@@ -1,0 +1,83 @@
+"""`bench repro` against DVC itself. test_kills.py compares the two on a first run."""
+
+import shutil
+
+import pytest
+from dvc.utils.serialize import dumps_yaml, modify_yaml
+
+from bench.workspace.layout import Workspace
+from bench.workspace.lock_file import replace_entry
+from benchmarks.tiny_study import contents
+from tests.support import Shell
+
+OWN_STAGE = """
+  count:
+    cmd: wc -c < leaderboard/metrics.json > count.txt
+    deps: [leaderboard/metrics.json]
+    outs: [count.txt]
+"""
+CARELESS = """
+import torch
+import bench
+
+torch.Tensor.argmax = torch.Tensor.argmin
+
+class Plain(bench.Link):
+    def log_probabilities(self, logits):
+        return logits.log_softmax(-2)
+"""
+
+
+def test_a_rerun_with_a_users_own_stage_leaves_what_dvc_leaves(tiny, tmp_path):
+    tiny.edit("params.yaml", "replicates: 200", "replicates: 300")
+    tiny.edit("dvc.yaml", "\nstages:\n", f"\nstages:{OWN_STAGE}")
+    other = Shell(shutil.copytree(tiny.folder, tmp_path / "other"))
+    assert other.repro() == ["inventory", "board", "count"]
+    tiny.bench("repro")
+    assert contents(tiny.folder) == contents(other.folder)
+    assert "count.txt" in (tiny.folder / "dvc.lock").read_text()
+
+
+def test_an_entry_is_replaced_as_dvc_would(tmp_path):
+    workspace, theirs = Workspace(tmp_path), tmp_path / "theirs.lock"
+    awkward = {"text": "two\n\nlines\n  a:\n", "long": "é word " * 40, "small": 1e-5, "id": "007"}
+    for name, entry in [
+        ("inventory", {"cmd": "a", "params": awkward}),
+        ("evaluate@a", {"cmd": "b", "outs": [{"path": "x" * 90, "md5": "1" * 32}]}),
+        ("evaluate@a-2", {"cmd": "c"}),
+        ("evaluate@a", {"cmd": "d"}),
+        ("inventory", {"cmd": "e", "params": awkward}),
+    ]:
+        assert replace_entry(workspace, dumps_yaml({"stages": {name: entry}}))
+        with modify_yaml(theirs) as lock:
+            lock.setdefault("schema", "2.0")
+            lock.setdefault("stages", {})[name] = entry
+        assert workspace.pipeline_lock.read_bytes() == theirs.read_bytes()
+
+
+@pytest.mark.parametrize("rest", [" {}\n", "\n    a:\n        cmd: a\n", "\n  'a':\n    cmd: a\n"])
+def test_a_lock_in_another_layout_is_left_to_dvc(tmp_path, rest):
+    (tmp_path / "dvc.lock").write_text(text := f"schema: '2.0'\nstages:{rest}")
+    assert not replace_entry(Workspace(tmp_path), "stages:\n  a:\n    cmd: b\n")
+    assert (tmp_path / "dvc.lock").read_text() == text
+
+
+def test_a_frozen_stage_cannot_put_old_labels_on_a_new_board(tiny):
+    tiny.edit(
+        "dvc.yaml", "cmd: bench stage manifest", "cmd: bench stage manifest\n    frozen: true"
+    )
+    tiny.edit("labels.csv", ",p1,G2", ",p1,G3")
+    assert "The stage manifest is out of date" in tiny.bench("repro", status=1).stderr
+    assert "out of date" in tiny.bench("leaderboard").stdout
+
+
+def test_what_a_plugin_does_to_its_process_reaches_no_other_candidate(tiny):
+    (tiny.folder / "careless.py").write_text(CARELESS)
+    files = [
+        tiny.candidate("own", "vectors", "careless:Plain", "grid: {C: 1, dropout: 0}"),
+        tiny.candidate("again", "vectors", extra="grid: {C: [0.1, 1]}"),
+    ]
+    tiny.bench("submit", "--no-run", *files)
+    tiny.bench("repro", "evaluate@own", "evaluate@again")
+    sql = "SELECT predicted, probabilities FROM predictions WHERE name = '{}' ORDER BY sample"
+    assert tiny.query(sql.format("again")) == tiny.query(sql.format("given")) != []
