@@ -15,7 +15,10 @@ _HEADS = ["softmax", "coral", "corn", "proportional-odds"]
 
 
 class Laid(NamedTuple):
-    """Under the folder lie `labels.csv`, `first.yaml` and `more.yaml`."""
+    """Under the folder lie `labels.csv`, `first.yaml`, `more.yaml` and `sweep.yaml`.
+
+    `labels.csv` also holds another study's split and predictions.
+    """
 
     title: str
     first: str  # the name of a candidate in `first.yaml`
@@ -23,24 +26,26 @@ class Laid(NamedTuple):
 
 
 def images(folder: Path, count: int, seed: int) -> Laid:
-    """224 px JPEG fields, four to a patient, darker in a higher grade."""
-    table = _labels(count, count // 4, seed).select(
-        "patient", "label", "grade", path="images/" + pl.col("sample") + ".jpg"
+    """224 px JPEG fields, four to a patient, darker in a higher grade. A twentieth more are new."""
+    table = _labels(count, count // 4, seed).with_columns(
+        path="images/" + pl.col("sample") + ".jpg"
     )
-    (folder / "images").mkdir()
-    shades = table["grade"].to_numpy() + np.random.default_rng(seed).normal(size=count)
+    new = [f"new/{at}.jpg" for at in range(count // 20)]
+    paths, grades = [*table["path"], *new], np.append(table["grade"], np.ones(len(new)))
+    shades = 0.9 - 0.05 * (grades + np.random.default_rng(seed).normal(size=len(paths)))
+    for name in ("images", "new"):
+        (folder / name).mkdir()
 
     def draw(at: int) -> None:
-        pixels = np.asarray(texture(seed * count + at)) * np.float32(0.9 - 0.05 * shades[at])
+        pixels = np.asarray(texture(seed * len(paths) + at)) * np.float32(shades[at])
         Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / paths[at], quality=90)
 
-    paths = table["path"].to_list()
-    list(threaded_map(draw, range(count)))
+    list(threaded_map(draw, range(len(paths))))
     table.drop("grade").write_csv(folder / "labels.csv")
-    (folder / "new").mkdir()
-    for at in range(10):
-        texture((seed + 1) * count + at).save(folder / "new" / f"{at}.jpg")
-    _candidates(folder, "name: first\nencoder: resnet18\nhead: softmax\n", "resnet18")
+    _candidates(folder, "name: first\nencoder: hdab\nhead: softmax\n", "hdab")
+    (folder / "tiles.yaml").write_text(
+        "name: tiles\nencoder: hdab\nview: {name: tiles, size: 112}\nhead: softmax\n"
+    )
     return Laid(f"{count:,} images", "first", "new")
 
 
@@ -73,12 +78,17 @@ def _labels(count: int, patients: int, seed: int) -> pl.DataFrame:
     patient = np.append(np.arange(patients), random.integers(patients, size=count - patients))
     grade = np.rint(random.normal(1.5, 1, patients)[patient] + random.normal(0, 0.4, count))
     grade = grade.clip(0, len(CLASSES) - 1).astype(int)
+    odds = np.exp(2 * np.eye(len(CLASSES))[grade] + random.normal(size=(count, len(CLASSES))))
+    chances = odds / odds.sum(1, keepdims=True)
     return pl.DataFrame(
         {
             "sample": [f"s{at:06}" for at in range(count)],
             "patient": [f"p{each}" for each in patient],
             "label": np.array(CLASSES)[grade],
             "grade": grade,
+            "split": np.where(patient % 5, "train", "test"),
+            "predicted": np.array(CLASSES)[chances.argmax(1)],
+            **{f"p_{name}": each for name, each in zip(CLASSES, chances.T, strict=True)},
         }
     )
 
@@ -94,9 +104,12 @@ def _features(
     mixing = random.normal(size=(width, width)) / np.arange(1, width + 1)[:, None] ** 0.6
     features = table.select("sample", features=pl.Series(latent @ mixing.astype(np.float32)))
     features.write_parquet(folder / f"{name}.parquet")
-    features.head(10).write_parquet(folder / f"{name}-new.parquet")
+    features.head(len(table) // 20).write_parquet(folder / f"{name}-new.parquet")
 
 
 def _candidates(folder: Path, first: str, encoder: str) -> None:
     (folder / "first.yaml").write_text(first)
     (folder / "more.yaml").write_text(f"name: more\nencoder: {encoder}\nhead: coral\n")
+    base = f"base: {{encoder: {encoder}}}\nreplicates: 2\n"
+    factors = "factors: {head: [softmax, coral], C: [0.1, 1]}\n"
+    (folder / "sweep.yaml").write_text(f"name: sweep\n{base}{factors}")
