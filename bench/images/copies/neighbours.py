@@ -5,8 +5,12 @@ result is then the same for any BLAS and any number of threads.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+
+from bench.compute.blas import one_blas_thread
+from bench.compute.threads import threaded_map
 
 TREES, BRANCHES, LEAF, NEIGHBOURS = 4, 32, 384, 3
 _SAMPLE_PER_BRANCH, _ROUNDS, _CHUNK = 16, 2, 2048
@@ -15,23 +19,30 @@ _SAMPLE_PER_BRANCH, _ROUNDS, _CHUNK = 16, 2, 2048
 class Forest:
     def __init__(self, descriptors: np.ndarray) -> None:
         self._descriptors = descriptors
-        self._trees = [list(_leaves(descriptors, np.random.default_rng(t))) for t in range(TREES)]
+        with one_blas_thread():
+            randoms = map(np.random.default_rng, range(TREES))
+            self._trees = list(threaded_map(lambda r: list(_leaves(descriptors, r)), randoms))
 
     def nearest(self, owners: np.ndarray, wanted: np.ndarray | None = None) -> np.ndarray:
         """`[keypoints, NEIGHBOURS]` rows of other owners' descriptors; -1 where there are too few.
 
         With the flags `wanted`, only those keypoints are looked up.
         """
-        found = np.full((len(owners), NEIGHBOURS), -1, np.int32)
-        known = np.full(found.shape, np.inf, np.float32)
-        for tree in self._trees:
-            # A keypoint is in one leaf of a tree, so its leaves' answers can be merged at once.
-            others, distances = np.full_like(found, -1), np.full_like(known, np.inf)
-            for leaf in tree:
-                asked = leaf if wanted is None else leaf[wanted[leaf]]
-                others[asked], distances[asked] = self._in_leaf(asked, leaf, owners)
-            _merge(found, known, others, distances)
+        found, known = _none_yet(len(owners))
+        with one_blas_thread():
+            for answers in threaded_map(partial(self._in_tree, owners, wanted), self._trees):
+                _merge(found, known, *answers)
         return found
+
+    def _in_tree(
+        self, owners: np.ndarray, wanted: np.ndarray | None, tree: list[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A keypoint is in one leaf of a tree, so its leaves' answers can be merged at once."""
+        others, distances = _none_yet(len(owners))
+        for leaf in tree:
+            if len(asked := leaf if wanted is None else leaf[wanted[leaf]]):
+                others[asked], distances[asked] = self._in_leaf(asked, leaf, owners)
+        return others, distances
 
     def _in_leaf(
         self, asked: np.ndarray, leaf: np.ndarray, owners: np.ndarray
@@ -55,6 +66,11 @@ def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         padded[:, column] = np.einsum("ij,ij->i", padded[:, :-2], padded[:, :-2])
     right[:, :-2] *= -2
     return left @ right.T
+
+
+def _none_yet(count: int) -> tuple[np.ndarray, np.ndarray]:
+    shape = count, NEIGHBOURS
+    return np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32)
 
 
 def _merge(found: np.ndarray, known: np.ndarray, others: np.ndarray, distances: np.ndarray) -> None:
