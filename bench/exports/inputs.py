@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.cohort.manifest import NOT_GIVEN
-from bench.cohort.own_table import table_rows
+from bench.cohort.own_table import as_on_disk, new_rows
 from bench.cohort.rows import Row
-from bench.cohort.tables import OPTION_ADVICE, find_table, header_key, open_table
+from bench.cohort.tables import OPTION_ADVICE
 from bench.exports.description import Description
 from bench.features.formats import BAG_SUFFIXES, TABLE_SUFFIX
 from bench.features.table_file import FeatureTable
@@ -21,7 +20,6 @@ from bench.images.sources import (
     is_image,
 )
 from bench.spec.errors import BenchError, SettingsError
-from bench.spec.text import fold
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -47,26 +45,13 @@ def listed_in(
     table: Path, about: Description, columns: dict[str, str], root: Path | None, score: bool
 ) -> Inputs:
     """With `score`, a table that has labels is read as a cohort's is."""
-    taken = set(map(fold, columns.values()))  # `sample=path` must not also make that the image
-    names = ("sample", "patient", "label", "mpp", *["path"] * ("path" not in taken))
-    titles = {name: name for name in names} | columns
-    ids = {header_key(titles[name]) for name in ("sample", "path") if name in titles}
-    found = None if columns else find_table(table, lambda keys: bool(keys & ids))
-    cells = (found or open_table(table, columns or {"path": "path"}, OPTION_ADVICE)).named(titles)
-    if labelled := score and any("label" in each for each in cells.values()):
-        if not any("patient" in each for each in cells.values()):
-            advice = OPTION_ADVICE.format(name="patient")
-            raise SettingsError(
-                f'{table}: scores need a "patient" column.{advice} --no-score only predicts.'
-            )
-        rows = table_rows(table, about.cohort(columns))
-    else:
-        rows = [_unlabelled(f"{table.name}, row {at}", each) for at, each in cells.items()]
+    rows, labelled = new_rows(table, about.cohort(columns), score)
     if not any(row.sample for row in rows):
         raise SettingsError(
             f'{table}: no row has a "path" or a "sample".{OPTION_ADVICE.format(name="path")}'
         )
     start = (root or table.parent).expanduser()
+    rows = as_on_disk(rows, start)
     return Inputs([replace(r, path=r.path and str(start / r.path)) for r in rows], labelled)
 
 
@@ -89,19 +74,6 @@ def found_in(paths: Sequence[Path], about: Description, tiles: bool, mpp: float 
             else:
                 rows.append(Row(name, name, name, mpp=str(mpp) if mpp else None))
     return Inputs(list(dict.fromkeys(rows)))
-
-
-def _unlabelled(where: str, cells: dict[str, str]) -> Row:
-    path, mpp = cells.get("path", "").replace("\\", "/") or None, cells.get("mpp", "-")
-    sample = cells.get("sample") or path
-    return Row(
-        where,
-        sample,
-        path,
-        cells.get("patient"),
-        mpp=None if fold(mpp) in NOT_GIVEN else mpp,
-        problem=None if sample else "has no sample id or path",
-    )
 
 
 def _samples_in(folder: Path, about: Description, tiles: bool) -> Iterator[Path]:

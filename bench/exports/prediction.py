@@ -16,7 +16,7 @@ from bench.exports.storing import Export
 from bench.exports.supplies import Entries, imported_entries
 from bench.features.bags import Bags, WholeAndTiles
 from bench.features.recipe import Listed
-from bench.features.spreading import encode_all, open_extractors
+from bench.features.spreading import encode_all, likely_crops, open_extractors
 from bench.heads.head import Output
 from bench.images.sources import Source
 from bench.spec.errors import BenchError
@@ -97,8 +97,9 @@ def _encoded_entries(
         source = Source(Path(str(row.path)).absolute(), str(row.kind), mpp)
         images[Listed(source, str(row.sha256))].append(row)
     recipe = recipe_of(features, export.description.features_method, export.copies)
+    crops = likely_crops(images, recipe.view)
     with open_extractors(recipe) as extractors:
-        for image, [bag] in encode_all(extractors, recipe, list(images)):
+        for image, [bag] in encode_all(extractors, recipe, list(images), crops):
             entry = BenchError(bag) if isinstance(bag, str) else bag
             yield from ((row, entry) for row in images[image])
 
