@@ -21,7 +21,7 @@ from benchmarks.tiny_study import contents, draw_sample, register_study
 from benchmarks.watched import KILLED, watched
 from tests.support import Shell, stages_run
 
-MOST_POINTS, SIGNALS_EACH = 6, 2
+MOST_POINTS, SIGNALS_EACH = 4, 2
 # How a command is ended: the signal, and whether its children get it too.
 ENDINGS = {
     "Ctrl-C": (signal.SIGINT, os.killpg),

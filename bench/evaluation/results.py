@@ -10,7 +10,8 @@ import polars as pl
 
 from bench.compute.files import read_json, write_json
 from bench.compute.formats import DamagedError
-from bench.compute.frames import read_frame, write_frame
+from bench.compute.frames import frame_notes, read_frame, write_frame
+from bench.spec.errors import BenchError
 
 PREDICTIONS = "predictions.parquet"
 INNER_PREDICTIONS = "inner_predictions.parquet"
@@ -35,11 +36,18 @@ class Results:
 
     @cached_property
     def predictions(self) -> pl.DataFrame:
-        return read_frame(self.folder / PREDICTIONS)
+        return read_frame(self.checked(PREDICTIONS))
 
     @cached_property
     def inner_scores(self) -> pl.DataFrame:
-        return read_frame(self.folder / INNER_SCORES)
+        return read_frame(self.checked(INNER_SCORES))
+
+    def checked(self, name: str) -> Path:
+        """A `dvc checkout` that is cut short leaves files of two versions in one folder."""
+        file = self.folder / name
+        if (found := frame_notes(file).get("provenance")) and json.loads(found) != self.record:
+            raise BenchError(f"{file} is from another run than its {RECORD}. Run `dvc repro`.")
+        return file
 
     def write(self, tables: dict[str, pl.DataFrame], record: dict[str, Any]) -> None:
         (self.folder / RECORD).unlink(missing_ok=True)

@@ -5,6 +5,7 @@ import contextlib
 from bench.board.reading import Board
 from bench.compute.formats import DamagedError, NewerFormatError
 from bench.compute.frames import frame_notes
+from bench.evaluation.results import PREDICTIONS
 from bench.spec.errors import BenchError
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry
@@ -18,6 +19,7 @@ def current_runs(workspace: Workspace, split_hash: str) -> dict[str, Run]:
         with contextlib.suppress(FileNotFoundError):
             run = Run(workspace, slug)
             if run.results.record.items() >= run.input_hashes(split_hash).items():
+                run.results.checked(PREDICTIONS)
                 runs[each.name] = run
     return runs
 

@@ -10,7 +10,7 @@ from bench.workspace.registry import Registry
 _START = "schema: '2.0'\nstages:\n"
 # A setting of several lines leaves empty ones in its stage's entry.
 _STAGE = re.compile(r"^  (\S+):\n((?:(?:    .*)?\n)*)", re.MULTILINE)
-_AS_DVC_WRITES = re.compile(re.escape(_START) + r"(?:  [\w@-]+:\n(?:(?:    .*)?\n)*+)*+")
+_AS_DVC_WRITES = re.compile(re.escape(_START) + r"(?:  [\w@-]+:\n(?:(?:    .*)?\n)*)*")
 # Folders do not match, since their hashes end in `.dir`.
 _FILE = re.compile(r"- path:\s+(\S+)\s+hash: md5\s+md5: '?([0-9a-f]{32})'?\n")
 

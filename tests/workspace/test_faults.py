@@ -150,10 +150,15 @@ def test_the_board_reads_whole_throughout_a_submit(tiny):
 
 def test_a_partial_run_never_shows_results_of_old_and_new_features_together(tiny):
     draw_sample(tiny.folder, 0, seed=100)
+    earlier = (
+        file := tiny.folder / "leaderboard/predictions/given/predictions.parquet"
+    ).read_bytes()
     tiny.repro("features", "evaluate@given")
     assert tiny.query(NAMES) == [{"name": "given"}]
     assert "out of date" in tiny.bench("compare", "given", "stain", status=1).stderr
     assert "out of date" in tiny.bench("leaderboard").stdout
+    file.write_bytes(earlier)
+    assert "is from another run" in tiny.bench("query", NAMES, status=1).stderr
 
 
 def test_a_changed_partial_label_outdates_the_results_that_are_not_rerun(tiny):

@@ -12,7 +12,7 @@ from bench.workspace.layout import Workspace
 from bench.workspace.stored_files import is_whole, stored_files
 from benchmarks.tiny_study import contents, draw_sample
 from tests.support import CHECKOUT, Shell
-from tests.workspaces.make import ANSWERS, answers
+from tests.workspaces.make import ANSWERS, answers, predicted
 
 SAVED = sorted(CHECKOUT.glob("tests/workspaces/*.tar.xz"))
 
@@ -38,7 +38,7 @@ def test_a_saved_workspace_opens_whole_and_goes_on(archive, tmp_path):
     workspace, expected = Workspace(shell.folder), json.loads((shell.folder / ANSWERS).read_text())
     files = list(stored_files(workspace))
     assert len(files) > 100 and all(is_whole(workspace, file) for file in files)
-    assert_alike(answers(shell), expected)
+    assert_alike(answers(shell) | predicted(shell), expected)
     assert "permutation" in {row["check"] for row in shell.rows("audit")}
     assert shell.rows("show", "stain", "--section", "folds")
 

@@ -14,6 +14,13 @@ from benchmarks.tiny_study import register_study
 from tests.support import CHECKOUT, Shell
 
 ANSWERS = "answers.json"
+OWN_HEAD = """import bench
+
+
+class Plain(bench.Link):
+    def log_probabilities(self, logits):
+        return logits.log_softmax(-2)
+"""
 
 
 def answers(shell):
@@ -26,15 +33,23 @@ def answers(shell):
     }
 
 
+def predicted(shell):
+    return {"exported": shell.rows("predict", "model", "images/s0.png", "images/s1.png")}
+
+
 def anonymous(member):
     return member.replace(mtime=0, uid=0, gid=0, uname="", gname="", deep=False)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        register_study(study := Path(scratch, "study"))
-        Shell(study).repro()
-        (study / ANSWERS).write_text(json.dumps(answers(Shell(study))))
+        shell = register_study(study := Path(scratch, "study"))
+        (study / "own.py").write_text(OWN_HEAD)
+        own = shell.candidate("own", "vectors", "own:Plain", "grid: {C: 1, dropout: 0}")
+        shell.bench("submit", "--no-run", own)
+        shell.repro()
+        shell.bench("export", "stain", "-o", "model")
+        (study / ANSWERS).write_text(json.dumps(answers(shell) | predicted(shell)))
         for local in (".git", ".dvc/tmp"):
             shutil.rmtree(study / local)
         for file in filter(Path.is_file, study.rglob("*")):
