@@ -25,7 +25,10 @@ IMPORTED_LATE = """
     matplotlib.backends.backend_agg matplotlib.backends.backend_svg
     dvc.api dvc.cli.parser dvc.repo.reproduce dvc.repo.index dvc.repo.init dvc.parsing dvc.output
     dvc.config_schema dvc.stage.cache dvc.analytics dvc_data.index dvc_data.hashfile.state
-    scmrepo.git dulwich.porcelain pygit2 networkx ruamel.yaml
+    dvc.cachemgr dvc.data_cloud dvc.dirs dvc.repo.plots dvc.repo.metrics dvc.repo.params
+    dvc.repo.artifacts dvc.repo.datasets dvc.repo.imp dvc.repo.add dvc_data.hashfile.transfer
+    dvc_render flatten_dict configobj scmrepo.git dulwich.porcelain dulwich.worktree pygit2
+    networkx ruamel.yaml bs4 rich.console rich.table pydantic.type_adapter
 """
 
 
