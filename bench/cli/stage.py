@@ -12,6 +12,7 @@ from bench.spec.errors import BenchError, SettingsError, not_one_of
 from bench.workspace.layout import Workspace
 from bench.workspace.lock_file import require_current_inputs
 from bench.workspace.methods import STAGES
+from bench.workspace.pipeline import stop_with_caller
 from bench.workspace.registry import CONTROLS, Registry
 from bench.workspace.rollback import SUBMITTING, accept_killed
 from bench.workspace.turns import stage_turn, wait_for_stages
@@ -25,6 +26,7 @@ def stage(
     if name not in STAGES:
         raise SettingsError(f"the stage {not_one_of(name, STAGES)}")
     workspace = Workspace.find()
+    stop_with_caller()
     try:
         with stage_turn(workspace, f"{name}@{slug}" if slug else name):
             _check_before(workspace, name)
@@ -50,14 +52,7 @@ def _check_before(workspace: Workspace, name: str) -> None:
 
 
 def _blocked(workspace: Workspace, name: str, slug: str | None) -> list[str]:
-    """The candidates and sweeps that need this stage."""
-    registry, of_features = Registry.load(workspace), name in ("features", "perturbed")
-    return [
-        f'"{each.name}"'
-        for own, each in registry.candidates.items()
-        if name not in ("sweep", CONTROLS) and slug in (each.features if of_features else [own])
-    ] + [
-        f'"{each["name"]}"'
-        for own, each in registry.sweeps.items()
-        if (name, slug) == ("sweep", own) or (of_features and slug in registry.sweep_features(own))
-    ]
+    if slug is None or name == CONTROLS:
+        return []
+    needing = Registry.load(workspace).needing(name, slug)
+    return list(dict.fromkeys(f'"{each}"' for each, _ in needing))

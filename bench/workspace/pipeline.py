@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import sysconfig
+import threading
 import time
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from bench.workspace.layout import Workspace
 from bench.workspace.turns import if_free, running_stages
 
 SECONDS_TO_STOP = 5
+# The id of the `bench` process that started this one, and that has the turn to write.
+_CALLER = "BENCH_CALLER"
 # `python -m dvc`, but without a traceback for Ctrl-C while it starts or ends.
 _DVC = (
     "import sys; show = sys.excepthook; "
@@ -42,18 +45,41 @@ def set_up(workspace: Workspace) -> None:
 
 
 def reproduce(workspace: Workspace, *targets: str, **variables: str) -> bool:
-    """Runs `dvc repro`, with its output on standard error. Says whether it succeeded."""
+    """Does what `dvc repro` does, for the sole writer. Says whether it succeeded."""
+    return run_apart(workspace, "repro", *targets, **variables) == 0
+
+
+def run_apart(workspace: Workspace, *words: str, **variables: str) -> int:
+    """Runs `bench` in a process of its own, with its output on standard error."""
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "bench", "repro", *targets],
+        [sys.executable, "-P", "-m", "bench", *words],
         cwd=workspace.root,
-        env=_environment() | variables,
+        env=_environment() | variables | {_CALLER: str(os.getpid())},
         stdout=sys.stderr,
     )
     try:
-        return process.wait() == 0
+        status = process.wait()
     except BaseException:
         _stop(process.pid)
         raise
+    if status < 0:
+        advice = " The system does that when memory runs out." * (status == -signal.SIGKILL)
+        say(f"Error: the run was ended by {signal.Signals(-status).name}.{advice}")
+        return 1
+    return status
+
+
+def stop_with_caller() -> bool:
+    """Says whether `run_apart` started this process, which then stops if its caller is killed."""
+
+    def watch(caller: int) -> None:
+        while _is_alive(caller):
+            time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if caller := os.environ.pop(_CALLER, None):
+        threading.Thread(target=watch, args=[int(caller)], daemon=True).start()
+    return bool(caller)
 
 
 def restore(workspace: Workspace, file: Path) -> bool:
@@ -81,7 +107,7 @@ def outdated(workspace: Workspace, stages: list[str]) -> set[str]:
 
 
 def is_running(workspace: Workspace) -> bool:
-    """DVC holds its lock between stages, and lists its process in another file during them."""
+    """`dvc repro` holds its lock between stages, and lists its process in a file during them."""
     claims = workspace.dvc_scratch / "rwlock"
     with if_free(workspace.dvc_scratch / "lock") as free:
         if not free:
@@ -118,10 +144,12 @@ def _stop(pid: int) -> None:
         family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
     for process in family:
         with contextlib.suppress(psutil.NoSuchProcess):
-            process.send_signal(signal.SIGINT if process.pid == pid else signal.SIGTERM)
-    for process in psutil.wait_procs(family, SECONDS_TO_STOP)[1]:
+            process.terminate()
+    stubborn = psutil.wait_procs(family, SECONDS_TO_STOP)[1]
+    for process in stubborn:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
+    psutil.wait_procs(stubborn, SECONDS_TO_STOP)
 
 
 def _dvc(*arguments: str) -> list[str]:
