@@ -82,19 +82,17 @@ def stop_with_caller() -> bool:
     return bool(caller)
 
 
-def restore(workspace: Workspace, file: Path) -> bool:
-    """Copies a missing file from DVC's cache or remote, if it is there. It needs no lock."""
+def restore(workspace: Workspace, files: list[Path]) -> None:
+    """Copies those missing files that DVC's cache or remote has. It needs no lock."""
     from dvc.api import DVCFileSystem
 
-    try:
-        stored = DVCFileSystem(str(workspace.root))
-        with replacing(file) as scratch, scratch.open("wb") as copy:
+    stored = DVCFileSystem(str(workspace.root))
+    for file in files:
+        # The cache and each kind of remote have errors of their own.
+        with contextlib.suppress(Exception), replacing(file) as scratch, scratch.open("wb") as copy:
             name = file.relative_to(stored.repo.root_dir).as_posix()
             with stored.open(f"/{name}", "rb") as original:
                 shutil.copyfileobj(original, copy)
-    except Exception:  # the cache and each kind of remote have errors of their own
-        return False
-    return True
 
 
 def outdated(workspace: Workspace, stages: list[str]) -> set[str]:

@@ -33,8 +33,8 @@ def put_in_order(workspace: Workspace) -> None:
     broken = [f for f in changed if not is_whole(workspace, f, _modified(f) >= recorded)]
     for file in (*strays, *_strays_of_single_files(workspace)):
         file.unlink(missing_ok=True)
-    for file in broken:
-        _repair(workspace, file)
+    if broken:
+        _repair(workspace, broken)
     begun.replace(last)
 
 
@@ -86,16 +86,19 @@ def _check_pins(workspace: Workspace) -> None:
         raise damaged(workspace.weights, "Restore it from git, or delete it to pin weights anew.")
 
 
-def _repair(workspace: Workspace, file: Path) -> None:
-    name = workspace.stored_path(file)
-    file.unlink()
-    if not pipeline.restore(workspace, file):
-        say(f"{name} was damaged, and will be made again.")
-    elif is_whole(workspace, file):
-        say(f"{name} was damaged, and is restored from DVC's copy.")
-    else:
+def _repair(workspace: Workspace, files: list[Path]) -> None:
+    for file in files:
         file.unlink()
-        say(f"{name} is damaged in DVC's copy too. If this run fails, use `dvc repro --force`.")
+    pipeline.restore(workspace, files)
+    for file in files:
+        name = workspace.stored_path(file)
+        if not file.exists():
+            say(f"{name} was damaged, and will be made again.")
+        elif is_whole(workspace, file):
+            say(f"{name} was damaged, and is restored from DVC's copy.")
+        else:
+            file.unlink()
+            say(f"{name} is damaged in DVC's copy too. If this run fails, use `dvc repro --force`.")
 
 
 def _modified(file: Path) -> int:
