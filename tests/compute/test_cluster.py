@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from functools import partial
@@ -190,6 +191,14 @@ def test_an_unreachable_scheduler_fails_the_stage_with_its_cause(registered, tmp
     said = shell.bench("stage", "features", SET + "whole", status=1).stderr
     assert f"no Dask scheduler answers at {address}" in said and "refused" in said
     assert "withdraw" not in said
+
+
+def test_a_port_that_is_open_but_silent_is_not_waited_for(monkeypatch):
+    monkeypatch.setattr(workers, "SECONDS_TO_CONNECT", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setenv("BENCH_SCHEDULER", f"127.0.0.1:{server.getsockname()[1]}")
+        with pytest.raises(ClusterError, match=r"no Dask scheduler answers .*timed out"):
+            precision_for_new_features()
 
 
 @pytest.mark.parametrize("typed", ["127.0.0.1:port", "htp://127.0.0.1:1"])

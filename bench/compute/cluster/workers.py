@@ -1,8 +1,9 @@
 """The connection to a scheduler, and the workers that have been checked."""
 
+import asyncio
 import time
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from bench.compute.cluster.errors import ClusterError
@@ -11,7 +12,8 @@ from bench.spec.errors import BenchError, SettingsError
 
 try:
     import dask.config
-    from distributed import Client
+    from distributed import Client, Security
+    from distributed.comm import connect, get_address_host_port
 except ImportError:
     raise SettingsError(
         "BENCH_SCHEDULER needs Dask, which is in the `cluster` extra. "
@@ -35,17 +37,23 @@ class Workers:
         self._checked: dict[str, Hardware] = {}
         dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
         try:
-            self.client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+            get_address_host_port(address)
         except ValueError:
             raise SettingsError(
                 f'BENCH_SCHEDULER: "{address}" is no address of a Dask scheduler. '
                 "Give the one that it prints, such as tcp://head-node:8786."
             ) from None
-        except OSError as error:
-            cause = error.__cause__ or error
+        try:
+            with ThreadPoolExecutor(1) as pool:  # a notebook's own thread has a loop already
+                pool.submit(asyncio.run, _greet(address)).result()
+            self.client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
+        # Another program's greeting, read as Dask's, can fail in any way.
+        except Exception as error:
+            cause = str(error.__cause__ or error).rpartition(": ")[2] or "timed out"
+            cause = cause if isinstance(error, OSError) else "another program has that port"
             raise ClusterError(
                 f"BENCH_SCHEDULER: no Dask scheduler answers at {address} "
-                f"({str(cause).rpartition(': ')[2] or 'timed out'}). Start it, {_OR_LOCALLY}."
+                f"({cause}). Start it, {_OR_LOCALLY}."
             ) from None
 
     def close(self) -> None:
@@ -98,3 +106,10 @@ class Workers:
                     "Start the workers again, from the environment that runs `bench`."
                 )
         return {each: self._checked[each] for each in addresses if each in self._checked}
+
+
+async def _greet(address: str) -> None:
+    """Dask's client waits for ever on a port that is open but silent, such as the dashboard's."""
+    options = Security().get_connection_args("client")
+    greeting = connect(address, SECONDS_TO_CONNECT, **options)
+    await (await asyncio.wait_for(greeting, 2 * SECONDS_TO_CONNECT)).close()
