@@ -1,9 +1,10 @@
 """Finds the plug-ins that a candidate names, checks them, and pins their source and weights."""
 
 import ast
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from bench.workspace.layout import Workspace
 from bench.workspace.plugins import copy_file, pins_in
 from bench.workspace.registry import Registry
 
-_WEIGHT_SUFFIXES = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".onnx", ".npy", ".npz", ".pkl")
+_CHECKPOINTS = (".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".onnx", ".keras")
+_ARRAYS = (".npy", ".npz", ".h5", ".pkl", ".pickle", ".joblib")
 
 
 def sources_now(workspace: Workspace, name: str, folder: str | None) -> Sources | None:
@@ -150,14 +152,24 @@ def _refuse_unpinned_files(
     for path, file in sources.files.items():
         for node in ast.walk(parsed(sources, path)):
             text = node.value if isinstance(node, ast.Constant) else None
-            if not (isinstance(text, str) and text.endswith(_WEIGHT_SUFFIXES) and len(text) < 250):
+            if not (isinstance(text, str) and text.isprintable() and text.strip("./~")):
                 continue
-            for named in (
-                folder / Path(text).expanduser() for folder in (file.parent, workspace.root)
-            ):
-                if named.is_file() and not (pinned and named.resolve().is_relative_to(pinned)):
+            typed = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for ~nobody)
+            for named in (file.parent / typed, workspace.root / typed):
+                if _holds_weights(named, text) and not (
+                    pinned and named.resolve().is_relative_to(pinned)
+                ):
                     raise SettingsError(
                         f"{name}: {path}, line {getattr(node, 'lineno', 1)} names {named}, and a "
-                        "change to that file would go unnoticed. Give it to an encoder as "
+                        "change to it would go unnoticed. Give it to an encoder as "
                         "`weights` in the candidate, and take `weights` as an argument."
                     )
+
+
+def _holds_weights(path: Path, typed: str) -> bool:
+    """A bare word that happens to be a folder's name is not taken for a path."""
+    with suppress(OSError):  # too long for a name
+        if path.is_dir():
+            return "/" in typed and any(each.suffix in _CHECKPOINTS for each in path.iterdir())
+        return path.suffix in _CHECKPOINTS + _ARRAYS and path.is_file()
+    return False

@@ -174,12 +174,13 @@ def test_new_weights_are_a_new_version_and_never_serve_the_old_one(bare):
         ("import random\nf = lambda image: [random.random()]", "other features each time"),
         ("import torch\nf = torch.nn.Flatten()", "never guessed"),
         ("FILE = 'w.npy'\ndef f(image): ...", "line 1 names .*w.npy.*would go unnoticed"),
+        ("FOLDER = './hub'\ndef f(image): ...", "line 1 names .*hub.*would go unnoticed"),
         ("import sys\nsys.path.append('far')\nimport distant", "line 3: .*only through sys.path"),
         ("open(__file__ + '.json')", "Only Python files are kept"),
     ],
 )
 def test_a_faulty_encoder_is_named_and_leaves_the_registry_alone(bare, code, message, monkeypatch):
-    write({"mine.py": code, "w.npy": "", "far/distant.py": ""})
+    write({"mine.py": code, "w.npy": "", "hub/model.bin": "", "far/distant.py": ""})
     monkeypatch.setattr(sys, "path", [*sys.path])
     before = bare.registry.read_bytes()
     with pytest.raises(BenchError, match=message):
