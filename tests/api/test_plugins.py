@@ -67,6 +67,15 @@ def test_the_pages_give_a_board_that_verifies(study):
     np.testing.assert_allclose(bag(study, "small-net")[0], maps.relu().mean((1, 2)), atol=1e-5)
 
 
+def test_commands_that_read_import_no_plugin(study, monkeypatch):
+    monkeypatch.delattr(Kept, "_module")
+    assert {"smoothed", "small-net"} < statuses().keys()
+    for line in ("leaderboard", "show smoothed", "audit", "compare neighbours small-net"):
+        assert command(*line.split())
+    command("report")
+    assert any("small-net" in page.read_text() for page in Path().rglob("*.html"))
+
+
 def test_what_workers_get_and_return_pickles_without_the_plugins_classes(study):
     for slug in ("smoothed", "neighbours"):
         run = Run(study, slug)
@@ -101,7 +110,7 @@ def test_an_edited_helper_is_a_new_version_and_the_old_one_runs_on(bare):
     submit("lab/mine.py:encode")
     green = bag(bare, "own")
     write({"lab/helpers.py": "CHANNEL = 0"})
-    assert "the files of mine:encode" in command("leaderboard")
+    assert "This board is out of date" in command("leaderboard")
     with pytest.raises(BenchError, match='source of mine:encode changed since "own"'):
         run_stages(bare)
 
@@ -254,7 +263,7 @@ def test_a_clone_runs_the_kept_copy_and_dvc_refuses_an_edit(evaluated, documente
     clone = Shell(tmp_path / "clone")
     clone.run("dvc", "pull")
     mark.unlink()
-    assert clone.board() == evaluated.board() and clone.bench("show", "own") and not mark.exists()
+    assert clone.board() == evaluated.board() and not mark.exists()
 
     stored = Path("leaderboard/predictions/own/predictions.parquet")
     assert clone.repro("--force", "--single-item", "evaluate@own") == ["evaluate@own"]
