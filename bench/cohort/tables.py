@@ -139,7 +139,7 @@ def _rows_below(table: str, reading: Reading, header_at: int) -> Table:
                 f"{table}, row {number}: a quote is not closed, so a cell runs on into the "
                 "rows below. Close or remove it, or take the line break out of the cell."
             )
-        elif any(row[len(header) :]):
+        elif len(row) > len(header) and (any(row[len(header) :]) or _cut_decimal(row, separator)):
             problems.append(
                 f"{table}, row {number}: there are more cells than headers. "
                 f'Put "quotes" around a value that contains {separator!r}, or add a header.'
@@ -150,6 +150,12 @@ def _rows_below(table: str, reading: Reading, header_at: int) -> Table:
         elif not is_rule(row) and (rows or not is_units(row)):
             rows[number] = row[: len(header)]
     return Table(table, header, rows, problems)
+
+
+def _cut_decimal(row: list[str], separator: str) -> bool:
+    """An unquoted `0,85` may push only an empty cell past the last header."""
+    line = ",".join(row)
+    return separator == "," and bool(re.search(r",0,\d+,", line)) and not re.search(r"\d\.\d", line)
 
 
 def _repeats(row: list[str], keys: list[str]) -> bool:

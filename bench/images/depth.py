@@ -36,6 +36,8 @@ def _grey(image: Image.Image) -> Image.Image:
     if image.mode == "F" or deep.min() < 0 or deep.max() > 65535:
         raise ValueError("32-bit pixels have no fixed white; save it with 8 or 16 bits")
     grey = _shifted(image, deep)
+    if "transparency" in image.info:
+        grey[deep == image.info["transparency"]] = 255
     inverted = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO
     return Image.fromarray(255 - grey if inverted else grey)
 

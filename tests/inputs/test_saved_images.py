@@ -97,6 +97,10 @@ FORMS = {
     "16 bits, lzw.tif": (opencv(deep(RGB), *LZW), RGB),
     "16 bits, alpha.png": (opencv(deep(np.dstack([RGB, ALPHA]))), ON_WHITE),
     "16 bits, grey.png": (opencv(deep(GREY)), AS_GREY),
+    "16 bits, 0 is clear.png": (
+        pillow(deep(np.where(ALPHA, GREY, 0)), transparency=0),
+        np.where(ALPHA[..., None], AS_GREY, 255),
+    ),
     "16 bits, big-endian.tif": (tiff(deep(GREY), order=">"), AS_GREY),
     "16 bits, white is 0.tif": (tiff(deep(255 - GREY), photometric="miniswhite"), AS_GREY),
     "16 bits, dim.tif": (tiff(deep(RGB // 4)), RGB // 4),

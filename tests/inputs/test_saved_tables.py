@@ -139,6 +139,8 @@ def test_a_broken_row_hides_no_other_problem(table, read, text, causes):
 def test_a_broken_row_is_never_left_out_silently(table):
     with pytest.raises(BenchError, match="row 3: there are more cells"):
         results(table("model,macro_f1\na,1\nb,0,5\n"))
+    with pytest.raises(BenchError, match=r"^t\.csv, row 3: there are more cells"):
+        results(table("model,macro_f1,note\na,1,,\nb,0,5,\n"))
 
 
 @pytest.mark.parametrize(
