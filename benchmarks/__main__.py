@@ -37,6 +37,7 @@ BENCHMARKS = {
     "exact": "benchmarks.heads:exact",
     "bootstrap": "benchmarks.bootstrap:bootstrap",
     "extraction": "benchmarks.extraction:extraction",
+    "large-fields": "benchmarks.large_fields:large_fields",
     "gpu-extraction": "benchmarks.gpu:extraction",
     "whole-study": "benchmarks.study:whole_study",
 }

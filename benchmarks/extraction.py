@@ -16,7 +16,6 @@ from torchvision.datasets import ImageFolder
 from bench.cohort.demo.drawing import draw_field
 from bench.cohort.demo.plan import plan_cohort
 from bench.compute.devices import fastest_precision
-from bench.compute.threads import core_count
 from bench.features.encoders import Encoder
 from bench.features.extraction import extract
 from bench.features.general_encoders import GENERAL_ENCODERS
@@ -24,6 +23,7 @@ from bench.features.hub import fetch_weights
 from bench.features.network import Network
 from bench.images.sources import Source
 from bench.spec.view import View
+from benchmarks.plain_extraction import usual_features, usual_transform
 from benchmarks.timing import Comparison, timed
 
 FIELDS = 64
@@ -66,11 +66,6 @@ def _streamed(paths: list[Path], encoder: Encoder, network: Network) -> np.ndarr
 
 
 def _plain(folder: Path, encoder: Encoder, model: torch.nn.Module, workers: int) -> torch.Tensor:
-    torch.set_num_threads(core_count())
-    recipe = encoder.preprocessing
-    transform = timm.data.create_transform(
-        recipe.crop, interpolation="bicubic", crop_pct=recipe.crop / (recipe.resize + 0.5)
-    )
-    loader = DataLoader(ImageFolder(folder, transform), batch_size=64, num_workers=workers)
-    with torch.inference_mode():
-        return torch.cat([model(batch) for batch, _ in loader])
+    images = ImageFolder(folder, usual_transform(encoder))
+    loader = DataLoader(images, batch_size=64, num_workers=workers)
+    return usual_features(model, (batch for batch, _ in loader), torch.device("cpu"))

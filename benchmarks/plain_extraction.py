@@ -1,6 +1,6 @@
-"""The usual GPU loop: a DataLoader for each slide, transforms on the CPU, float16 autocast."""
+"""The usual loop: a DataLoader for each slide, transforms on the CPU, float16 on a GPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import product
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
+from bench.compute.threads import core_count
 from bench.features.encoders import Encoder
 from benchmarks.gpu_slides import TILE
 
@@ -35,21 +36,32 @@ class Tiles(Dataset):
         return self.transform(tile.convert("RGB"))
 
 
-def usual_loop(
-    model: torch.nn.Module, encoder: Encoder, paths: list[Path], workers: int, batch: int
-) -> torch.Tensor:
-    """Saves each slide's features beside it, and returns the last one's."""
+def usual_transform(encoder: Encoder) -> Callable[[Image.Image], torch.Tensor]:
     recipe = encoder.preprocessing
-    transform = timm.data.create_transform(
+    return timm.data.create_transform(
         recipe.crop,
         interpolation=recipe.interpolation,
         crop_pct=recipe.crop / (recipe.resize + 0.5),
         mean=recipe.mean,
         std=recipe.std,
     )
+
+
+def usual_features(
+    model: torch.nn.Module, batches: Iterable[torch.Tensor], device: torch.device
+) -> torch.Tensor:
+    torch.set_num_threads(core_count())
+    with torch.inference_mode(), torch.autocast("cuda", torch.float16, device.type == "cuda"):
+        return torch.cat([model(x.to(device, non_blocking=True)).float().cpu() for x in batches])
+
+
+def usual_loop(
+    model: torch.nn.Module, encoder: Encoder, paths: list[Path], workers: int, batch: int
+) -> torch.Tensor:
+    """Saves each slide's features beside it, and returns the last one's."""
     for path in paths:
-        loader = DataLoader(Tiles(path, transform), batch, num_workers=workers, pin_memory=True)
-        with torch.inference_mode(), torch.autocast("cuda", torch.float16):
-            features = torch.cat([model(x.cuda(non_blocking=True)).float().cpu() for x in loader])
+        tiles = Tiles(path, usual_transform(encoder))
+        loader = DataLoader(tiles, batch, num_workers=workers, pin_memory=True)
+        features = usual_features(model, loader, torch.device("cuda"))
         torch.save(features, path.with_suffix(".pt"))
     return features
