@@ -1,7 +1,10 @@
 """For fine-tuning, a feature set holds the crops themselves, as the encoder would be given them."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from bench.features.encoders import Encoder
 from bench.features.neural import NeuralExtractor
@@ -28,5 +31,5 @@ class _Flatten:
 
         self.device = torch.device("cpu")
 
-    def encode(self, pixels: Integers) -> Integers:
-        return pixels.reshape(len(pixels), -1)
+    def encode(self, pixels: Sequence[Integers]) -> Integers:
+        return np.stack(pixels).reshape(len(pixels), -1)
