@@ -24,7 +24,7 @@ def to_8_bits(image: Image.Image, path: Path) -> Image.Image:
     # The first of these modes keeps the alpha channel, and the second turns the image upright.
     mode = cv2.IMREAD_UNCHANGED if image.mode == "RGBA" else cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
     deep = cv2.imdecode(np.fromfile(path, np.uint8), mode)
-    if deep is None or deep.ndim != 3 or not np.array_equal(deep[..., 2::-1] >> 8, high):
+    if deep is None or deep.ndim != 3 or not np.array_equal(deep[..., 2::-1] // 256, high):
         raise ValueError("it uses few of its 16 bits, in an unusual layout; save it with 8")
     # Alpha may fill all 16 bits where the colours do not.
     parts = [deep[..., 2::-1], deep[..., 3:]][: deep.shape[2] - 2]

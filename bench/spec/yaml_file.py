@@ -129,10 +129,11 @@ def _content(node: Node, path: Path, keys: Mapping[str, str]) -> Any:
         _check_commas(node, path)
         items = [_content(each, path, keys) for each in node.value]
         return _with_tuples(items) if node.flow_style else items
-    if not isinstance(node, MappingNode):
+    if isinstance(node, ScalarNode):
         text = node.value
         quoted = len(text) > 1 and text[0] in _CURLY_QUOTES and text[-1] in _CURLY_QUOTES
         return text[1:-1] if quoted and not node.style else text
+    assert isinstance(node, MappingNode)
     own: dict[str, Any] = {}
     merged: dict[str, Any] = {}
     for name, value in _pairs(node):
