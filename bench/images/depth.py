@@ -24,7 +24,7 @@ def to_8_bits(image: Image.Image, path: Path) -> Image.Image:
     # The first of these modes keeps the alpha channel, and the second turns the image upright.
     mode = cv2.IMREAD_UNCHANGED if image.mode == "RGBA" else cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
     deep = cv2.imdecode(np.fromfile(path, np.uint8), mode)
-    if deep is None or deep.ndim != 3 or not np.array_equal(deep[..., 2::-1] >> 8, high):
+    if deep is None or deep.ndim != 3 or not np.array_equal(deep[..., 2::-1] // 256, high):
         raise ValueError("it uses few of its 16 bits, in an unusual layout; save it with 8")
     # Alpha may fill all 16 bits where the colours do not.
     parts = [deep[..., 2::-1], deep[..., 3:]][: deep.shape[2] - 2]
@@ -36,6 +36,8 @@ def _grey(image: Image.Image) -> Image.Image:
     if image.mode == "F" or deep.min() < 0 or deep.max() > 65535:
         raise ValueError("32-bit pixels have no fixed white; save it with 8 or 16 bits")
     grey = _shifted(image, deep)
+    if "transparency" in image.info:
+        grey[deep == image.info["transparency"]] = 255
     inverted = getattr(image, "tag_v2", {}).get(_PHOTOMETRIC) == _WHITE_IS_ZERO
     return Image.fromarray(255 - grey if inverted else grey)
 
