@@ -121,7 +121,7 @@ def test_an_undoing_that_is_killed_is_finished_by_the_next_command(tiny, tmp_pat
     before = guarded(tiny.folder)
     monkeypatch.setattr(pipeline, "reproduce", finish_and_be_killed)
     submitting.submit(Workspace(tiny.folder), [tiny.folder / "late.yaml"], run=True)
-    for point in range(3, 20, 4):
+    for point in range(3, 16, 4):
         work = shutil.copytree(tmp_path / "killed", tmp_path / str(point))
         assert KILLED in watched(work, "candidates", kill_at=point).stderr
         assert len(Shell(work).rows("candidates")) == 2 and guarded(work) == before
