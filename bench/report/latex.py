@@ -50,7 +50,7 @@ def latex_table(rows: Rows, caption: str) -> str:
         start += [r"\hline", header, r"\hline", r"\endhead"]
         end = [r"\end{longtable}}"]
     else:
-        start = [r"\begin{table}[htbp]", r"\centering\small", title]
+        start = [r"\begin{table}[htbp]", r"\centering\small", title + r"\smallskip"]
         start += [rf"\begin{{tabular}}{{{layout}}}", r"\hline", header, r"\hline"]
         end = [r"\end{tabular}", r"\end{table}"]
     return "\n".join([*start, *body, r"\hline", *end, ""])
