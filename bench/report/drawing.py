@@ -19,6 +19,7 @@ INK, GREY, RULE, WHITE = "#1B2430", "#5B6570", "#DDE2E7", "#FFFFFF"
 BLUE, VERMILION = "#0072B2", "#D55E00"
 COLOURS = (BLUE, VERMILION, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", INK)
 DASHES: tuple[tuple[float, ...], ...] = ((), (6, 2.5), (1.5, 2), (7, 2, 1.5, 2), (3, 3), (11, 3))
+FONT_FILE = Path(get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"
 FONT_SIZE, LINE_HEIGHT = 12, 14.5
 # In print, these are one column (86 mm) and two (178 mm), with text of 8.6 points.
 NARROW, WIDE = 340, 700
@@ -114,5 +115,4 @@ def _advance(character: str) -> float:
 
 @cache
 def _font() -> ImageFont.FreeTypeFont:
-    file = Path(get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"
-    return ImageFont.truetype(file, 1000, layout_engine=ImageFont.Layout.BASIC)
+    return ImageFont.truetype(FONT_FILE, 1000, layout_engine=ImageFont.Layout.BASIC)

@@ -10,7 +10,7 @@ from bench.report.cells import with_intervals
 from bench.report.content import Figure, Part, Table
 from bench.report.forests import axis_label, board_forest
 from bench.report.latex import latex_table, latex_text
-from bench.report.pdf import missing_characters, pdf
+from bench.report.pdf import missing_characters, pdfs
 from bench.report.public_board import PublicBoard
 from bench.report.svg import svg
 from bench.spec.text import first_few
@@ -59,7 +59,7 @@ def manuscript_files(
     texts["captions.txt"] = "\n".join(captions)
     if missing := missing_characters(list(drawings.values())):
         say(f"The PDFs' font lacks {first_few(missing)}. Use the SVGs, which keep the text.")
+    drawn = track(pdfs(list(drawings.values())), len(drawings), "Drawing")
     return {name: text.encode() for name, text in texts.items()} | {
-        f"{stem}.pdf": pdf(drawing)
-        for stem, drawing in track(drawings.items(), len(drawings), "Drawing")
+        f"{stem}.pdf": content for stem, content in zip(drawings, drawn, strict=True)
     }

@@ -2,7 +2,11 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from fontTools import subset  # type: ignore[import-untyped]
 from matplotlib import font_manager, style
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
@@ -11,15 +15,13 @@ from matplotlib.patches import Circle, Polygon
 from matplotlib.text import Text as Label
 from matplotlib.transforms import Affine2D
 
-from bench.report.drawing import FONT_SIZE, Dot, Drawing, Line, Shape, Text
+from bench.report.drawing import FONT_FILE, FONT_SIZE, Dot, Drawing, Line, Shape, Text
 
 UNITS_PER_INCH = 100
 _POINTS = 72 / UNITS_PER_INCH
-_FONT = "DejaVu Sans"
 _STYLE = {
     "text.parse_math": False,  # a $ in a user's name is a dollar
     "pdf.fonttype": 42,
-    "font.family": _FONT,
     "font.size": FONT_SIZE * _POINTS,
     "lines.scale_dashes": False,
     "lines.solid_capstyle": "butt",
@@ -28,7 +30,20 @@ _METADATA = {"CreationDate": None, "Creator": None, "Producer": None}
 _ALIGNMENT = {"start": "left", "middle": "center", "end": "right"}
 
 
-def pdf(drawing: Drawing) -> bytes:
+def pdfs(drawings: list[Drawing]) -> Iterator[bytes]:
+    """The font is cut to their letters first, or cutting it for each would be most of the work."""
+    options = subset.Options(glyph_names=True, notdef_outline=True, name_IDs=["*"])
+    options.drop_tables += ["FFTM"]
+    cutter, font = subset.Subsetter(options), subset.load_font(FONT_FILE, options)
+    cutter.populate(text="".join(_characters(drawings)) + "lp")  # matplotlib measures lines by "lp"
+    cutter.subset(font)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        font.save(file := Path(folder, FONT_FILE.name))
+        for drawing in drawings:
+            yield _pdf(drawing, file)
+
+
+def _pdf(drawing: Drawing, font: Path) -> bytes:
     width, height = drawing.width / UNITS_PER_INCH, drawing.height / UNITS_PER_INCH
     content, inches = io.BytesIO(), Affine2D().scale(1 / UNITS_PER_INCH, -1 / UNITS_PER_INCH)
     with style.context(["default", _STYLE]), warnings.catch_warnings():
@@ -36,7 +51,7 @@ def pdf(drawing: Drawing) -> bytes:
         figure = Figure(figsize=(width, height))
         placing = inches.translate(0, height) + figure.dpi_scale_trans
         for mark in drawing.marks:
-            artist = _artist(mark)
+            artist = _artist(mark, font)
             artist.set(transform=placing, zorder=1)
             figure.add_artist(artist)
         figure.savefig(content, format="pdf", metadata=_METADATA)
@@ -44,12 +59,16 @@ def pdf(drawing: Drawing) -> bytes:
 
 
 def missing_characters(drawings: list[Drawing]) -> list[str]:
-    known = font_manager.get_font(font_manager.findfont(_FONT)).get_charmap()
-    texts = {mark.text for each in drawings for mark in each.marks if isinstance(mark, Text)}
-    return sorted({character for character in "".join(texts) if ord(character) not in known})
+    known = font_manager.get_font(FONT_FILE).get_charmap()
+    return sorted(each for each in _characters(drawings) if ord(each) not in known)
 
 
-def _artist(mark: Line | Shape | Dot | Text) -> Artist:
+def _characters(drawings: list[Drawing]) -> set[str]:
+    marks = (mark for each in drawings for mark in each.marks if isinstance(mark, Text))
+    return set("".join(mark.text for mark in marks))
+
+
+def _artist(mark: Line | Shape | Dot | Text, font: Path) -> Artist:
     match mark:
         case Line(points, colour, width, dash):
             pattern = (0, tuple(each * _POINTS for each in dash)) if dash else "-"
@@ -61,6 +80,6 @@ def _artist(mark: Line | Shape | Dot | Text) -> Artist:
             return Circle(centre, radius, facecolor=fill, edgecolor=edge, linewidth=1.4 * _POINTS)
         case _:
             turn = {"rotation": 90 * mark.upright, "rotation_mode": "anchor"}
-            label = Label(*mark.at, mark.text, color=mark.colour)
+            label = Label(*mark.at, mark.text, color=mark.colour, fontproperties=font)
             label.set(horizontalalignment=_ALIGNMENT[mark.anchor], **turn)
             return label
