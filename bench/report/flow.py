@@ -56,7 +56,7 @@ def class_rows(tested: pl.DataFrame, classes: list[str]) -> Rows:
 
 def flow_chart(flow: list[Step], unit: str) -> Drawing:
     """`unit` is what was found: a file, or a row."""
-    drawing, spine = Drawing("The flow of the cohort", _WIDTH, 2), 40
+    drawing, spine = Drawing("The flow of the cohort", _WIDTH, 2), 40.0
     for at, step in enumerate(flow):
         if at:
             top = drawing.height

@@ -71,7 +71,7 @@ def _characters(drawings: list[Drawing]) -> set[str]:
 def _artist(mark: Line | Shape | Dot | Text, font: Path) -> Artist:
     match mark:
         case Line(points, colour, width, dash):
-            pattern = (0, tuple(each * _POINTS for each in dash)) if dash else "-"
+            pattern = (0, [each * _POINTS for each in dash]) if dash else None
             across, down = zip(*points, strict=True)
             return Line2D(across, down, color=colour, linewidth=width * _POINTS, linestyle=pattern)
         case Shape(corners, fill, edge):
