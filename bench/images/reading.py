@@ -3,9 +3,10 @@
 import hashlib
 import re
 import warnings
+from itertools import islice
 from pathlib import Path
 
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from bench.images.depth import to_8_bits
 from bench.spec import limits
@@ -13,6 +14,7 @@ from bench.spec.errors import BenchError
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "JPEG2000", "GIF", "PPM")
 _SUBFILE_TYPE, _DESCRIPTION = 254, 270  # TIFF tags
+_MOST_PAGES_SEARCHED = 16
 _CHANNELS = re.compile(r'(?s)^ImageJ=.*?\nchannels=(\d+)|<(?:\w+:)?Pixels [^>]*?SizeC="(\d+)"')
 _TOO_LARGE = f"it has over {limits.FIELD_PIXELS:,} pixels, the most for an image that is no slide"
 
@@ -49,8 +51,10 @@ def _choose_page(image: Image.Image) -> None:
     stated = _CHANNELS.search(str(tags.get(_DESCRIPTION, "")))
     if stated and (channels := int(stated[1] or stated[2])) > 1 and len(image.getbands()) == 1:
         raise ValueError(f"its {channels} channels are on separate pages; save it as RGB")
-    while tags.get(_SUBFILE_TYPE, 0) & 1 and image.tell() + 1 < getattr(image, "n_frames", 1):
-        image.seek(image.tell() + 1)
+    pages = islice(ImageSequence.Iterator(image), _MOST_PAGES_SEARCHED)
+    # Not every camera marks its preview.
+    ranks = [(not tags.get(_SUBFILE_TYPE, 0) & 1, page.width * page.height) for page in pages]
+    image.seek(ranks.index(max(ranks)))
 
 
 def _check_size(width: int, height: int) -> None:

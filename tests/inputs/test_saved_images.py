@@ -113,6 +113,8 @@ FORMS = {
     "8 of 16 bits.tif": (tiff(deep(RGB, 8)), RGB),
     "pages.tiff": (tiff(RGB, 255 - RGB), RGB),
     "preview first.tif": (tiff(RGB[::4, ::4], RGB, subfiletype=1), RGB),
+    "unmarked preview first.tif": (tiff(RGB[::4, ::4], RGB), RGB),
+    "preview last.tif": (tiff(RGB, RGB[::4, ::4, 0]), RGB),
     "turned.png": (pillow(STORED[8], 8), RGB),
     **{f"turned {n}.tif": (tiff(each, **tag(274, n)), RGB) for n, each in STORED.items()},
     "turned.JPG": (pillow(STORED[6], 6, quality=100, subsampling=0), RGB),
