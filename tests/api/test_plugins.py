@@ -111,6 +111,8 @@ def test_an_edited_helper_is_a_new_version_and_the_old_one_runs_on(bare):
     green = bag(bare, "own")
     write({"lab/helpers.py": "CHANNEL = 0"})
     assert "This board is out of date" in command("leaderboard")
+    bare.seen_files.unlink()  # as in a clone
+    assert "Changed since: lab/helpers.py" in command("leaderboard")
     with pytest.raises(BenchError, match='source of mine:encode changed since "own"'):
         run_stages(bare)
 

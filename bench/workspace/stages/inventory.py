@@ -22,7 +22,7 @@ from bench.workspace.feature_files import feature_hashes
 from bench.workspace.hashing import Hashed, Hasher
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
-from bench.workspace.plugin_edits import watch_plugins
+from bench.workspace.plugin_edits import plugin_files, watch_plugins
 from bench.workspace.registry import Registry
 from bench.workspace.split_files import published_splits, splits_files
 from bench.workspace.stage_settings import stage_settings
@@ -64,7 +64,7 @@ def run(workspace: Workspace) -> None:
     for stage, told in settings.items():
         method = METHODS[stage.partition("/")[0]]
         write_json(workspace.stage_settings(stage), told | {"method": method})
-    files = _settings_files(workspace, cohort, split_files)
+    files = _settings_files(workspace, cohort, split_files + plugin_files(workspace, registry))
     sources = {"methods": METHODS, "location": location, "files": files, "inputs": inputs}
     folders = [each.get("folder") for each in registry.feature_sets.values()]
     places = [each for each in (cohort.table, cohort.root, *folders, *split_files) if each]
