@@ -40,6 +40,7 @@ def _trials(scratch: Path, disk: Path) -> Iterator[str]:
             first = _run(work, *command)
             readable = "given" in _run(work, "bench", "leaderboard").stdout
             (disk / "filler").unlink()
+            Shell(work, cold=True).run("dvc", "root")  # the forks skip foldwise.pth
             again = _run(work, *command)
             said = first.stderr.lower()
             clear = ("no space left" in said or not first.returncode) and "traceback" not in said

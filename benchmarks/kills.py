@@ -114,6 +114,7 @@ def kill_command(
     may_run = {"inventory", "evaluate@late", "board"}
     if "evaluate@late:" in (work / "dvc.lock").read_text():
         may_run.remove("evaluate@late")
+    Shell(work, cold=True).run("dvc", "root")  # the forks that follow skip foldwise.pth
     fault = _fault(work, expected, may_run)
     if "Traceback" in (printed := process.communicate()[0]):
         fault = printed

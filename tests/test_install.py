@@ -21,7 +21,7 @@ def new_environment(folder, source):
     as_a_stranger(folder, *pip, "install", "--no-deps", "--no-compile", requirement(source, folder))
     [packages] = folder.glob("my venv/lib/*/site-packages")
     # A folder that a .pth names has its own .pth files unread, so the checkout stays out.
-    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     script = (programs / "bench").read_text()
     assert "bench.cli.main" in script
     (programs / "dvc").write_text(script.replace("bench.cli.main", "dvc.cli"))
@@ -68,6 +68,8 @@ def test_an_installed_package_works_by_its_full_path(programs, tmp_path):
     (tmp_path / "a.yaml").write_text("name: a\nencoder: {features: my features}\nhead: softmax")
     cohort = ("--table", "labels.csv", "--classes", "A,B")
     as_a_stranger(tmp_path, programs / "bench", "init", study.name, *cohort)
+    for cut_short in ("dvc.lock", ".dvc/tmp/rwlock"):  # as a killed DVC leaves them
+        (study / cut_short).write_text("")
     assert "stage 'manifest'" in as_a_stranger(study, programs / "dvc", "repro", "manifest")
     as_a_stranger(study, programs / "bench", "submit", "../a.yaml")
     board = json.loads(as_a_stranger(study, programs / "bench", "leaderboard", "--format", "json"))

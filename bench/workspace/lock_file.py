@@ -27,6 +27,20 @@ def replace_entry(workspace: Workspace, one_stage: str) -> bool:
     return True
 
 
+def keep_whole_entries(workspace: Workspace) -> None:
+    """Of a lock that was cut short. The lost stages reuse DVC's run cache and their own files."""
+    lock = workspace.pipeline_lock
+    text = lock.read_text("utf-8", "replace")
+    if re.search(r"(size|nfiles): \d+\Z", text):  # DVC reads it, and an editor may have saved it so
+        return
+    starts = [each.start() for each in re.finditer(r"^  \S", text, re.MULTILINE)]
+    whole = text[: starts[-1]] if starts else text.rstrip(" ")
+    if _START.startswith(whole):
+        lock.unlink()
+    elif _AS_DVC_WRITES.fullmatch(whole):
+        write_bytes(lock, whole.encode())
+
+
 def require_current_inputs(workspace: Workspace) -> None:
     """`dvc freeze` and `dvc repro --single-item` can reach the board past a stale stage.
 

@@ -10,6 +10,7 @@ from bench.compute.files import read_json, write_bytes, write_json
 from bench.compute.progress import say
 from bench.spec.errors import BenchError
 from bench.workspace import pipeline
+from bench.workspace.dvc_start import mend_dvc_files
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registry, spare_registry
 from bench.workspace.turns import if_free, turn
@@ -27,6 +28,7 @@ def sole_writer(workspace: Workspace, finish_killed: bool = False) -> Iterator[N
     """
     with turn(workspace.registry_lock, "another `bench` command in this workspace"):
         pipeline.wait_for_turn(workspace)
+        mend_dvc_files(workspace)
         if finish_killed and workspace.before_submit.exists():
             _discard(workspace)
         _undo_killed(workspace)

@@ -20,7 +20,7 @@ from bench.workspace.stored_files import stored_files
 from bench.workspace.turns import stage_turn
 from benchmarks.tiny_study import contents, draw_sample
 from benchmarks.watched import KILLED, watched
-from tests.support import Shell
+from tests.support import Shell, stages_run
 from tests.warm.programs import can_fork
 
 NAMES = "SELECT DISTINCT name FROM predictions ORDER BY name"
@@ -57,13 +57,13 @@ def test_with_every_stored_file_cut_short_one_run_brings_all_back(tiny, cached):
     assert "damaged" in tiny.bench("verify", status=1).stdout
     if not cached:
         shutil.rmtree(tiny.folder / ".dvc/cache")
-    ran = tiny.repro()
+    ran = tiny.repro() if cached else stages_run(tiny.bench("repro").stdout)
     assert (ran == ["inventory", "board"]) == cached  # the metrics file is in no cache
     assert contents(tiny.folder) == before
 
 
 def test_damage_that_keeps_a_files_times_is_found_and_mended(tiny):
-    tiny.repro()
+    tiny.bench("repro")
     before, file = contents(tiny.folder), tiny.folder / "leaderboard/predictions/given"
     file /= "predictions.parquet"
     status, content = file.stat(), bytearray(file.read_bytes())
@@ -141,7 +141,7 @@ def test_the_board_reads_whole_throughout_a_submit(tiny):
     while process.poll() is None:
         result = tiny.bench("leaderboard", "--format", "json")
         seen.append(({row["name"]: row for row in json.loads(result.stdout)}, result.stderr))
-        time.sleep(0.2)
+        time.sleep(0.5)
     assert process.communicate() and process.returncode == 0
     after = tiny.board()
     assert "late" in after and all(board in (before, after) for board, _ in seen)
@@ -153,7 +153,7 @@ def test_a_partial_run_never_shows_results_of_old_and_new_features_together(tiny
     earlier = (
         file := tiny.folder / "leaderboard/predictions/given/predictions.parquet"
     ).read_bytes()
-    tiny.repro("features", "evaluate@given")
+    tiny.bench("repro", "features", "evaluate@given")
     assert tiny.query(NAMES) == [{"name": "given"}]
     assert "out of date" in tiny.bench("compare", "given", "stain", status=1).stderr
     assert "out of date" in tiny.bench("leaderboard").stdout
@@ -165,7 +165,7 @@ def test_a_changed_partial_label_outdates_the_results_that_are_not_rerun(tiny):
     tiny.edit("labels.csv", ",p1,G2", ",p1,G1|G2")
     tiny.bench("repro")
     tiny.edit("labels.csv", ",p1,G1|G2", ",p1,G2|G3")
-    tiny.repro("evaluate@given")
+    tiny.bench("repro", "evaluate@given")
     assert tiny.query(NAMES) == [{"name": "given"}]
 
 

@@ -1,10 +1,12 @@
 """`bench repro` against DVC itself. test_kills.py compares the two on a first run."""
 
+import re
 import shutil
 
 import pytest
-from dvc.utils.serialize import dumps_yaml, modify_yaml
+from dvc.utils.serialize import dumps_yaml, loads_yaml, modify_yaml
 
+from bench.workspace.dvc_start import mend_dvc_files
 from bench.workspace.layout import Workspace
 from bench.workspace.lock_file import replace_entry
 from benchmarks.tiny_study import contents
@@ -60,6 +62,19 @@ def test_a_lock_in_another_layout_is_left_to_dvc(tmp_path, rest):
     (tmp_path / "dvc.lock").write_text(text := f"schema: '2.0'\nstages:{rest}")
     assert not replace_entry(Workspace(tmp_path), "stages:\n  a:\n    cmd: b\n")
     assert (tmp_path / "dvc.lock").read_text() == text
+
+
+def test_a_lock_cut_within_any_line_keeps_only_whole_entries(tiny_finished, tmp_path):
+    whole, workspace = (tiny_finished / "dvc.lock").read_text(), Workspace(tmp_path)
+    stages = loads_yaml(whole)["stages"]
+    for at in (*range(30), *range(30, len(whole), 151)):
+        if not re.search(r"(\n|(size|nfiles): \d+)\Z", whole[:at]):
+            workspace.pipeline_lock.write_text(whole[:at])
+            mend_dvc_files(workspace)
+            if workspace.pipeline_lock.exists():
+                kept = loads_yaml(workspace.pipeline_lock.read_text())["stages"]
+                assert kept and all(entry == stages[name] for name, entry in kept.items())
+    assert len(kept) == len(stages) - 1
 
 
 def test_a_frozen_stage_cannot_put_old_labels_on_a_new_board(tiny):
