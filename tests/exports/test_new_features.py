@@ -109,6 +109,7 @@ def test_hashes_stay_as_earlier_exports_hold_them():
 def test_hostile_names_stay_text(trained, model, new):
     card = (model / "README.md").read_text()
     assert r"\<script\>\&'%" in card and r"\[bold\]" in card and "<script>" not in card
+    assert "| Metric | Raw | Calibrated |\n| --- | --- | --- |\n" in card
     shutil.copy(new / "secret-whole/=newslide.000.npy", new / "@[red]\x1b[2J.npy")
     given = "predict", model, "@[red]\x1b[2J.npy"
     shown = call(new, *given, "-o", "out.csv").stdout

@@ -13,7 +13,7 @@ from tests.exports.export_support import (
     study,
 )
 from tests.exports.test_new_images import TWO_FOLDS, write_fields
-from tests.quick_shell import QuickShell
+from tests.support import Shell
 
 LAB = """
 import os
@@ -72,7 +72,7 @@ def test_an_own_encoder_and_link_travel_with_the_export_and_run_only_when_truste
     fitted, found = assert_saved_equals_fitted(lab, "link", tmp_path / "m", lambda _: TRUSTED)
     assert "lab:Halved" in fitted.card and "--trust-code" in fitted.card
     assert not any(b"secret" in file.read_bytes() for file in (tmp_path / "m").iterdir())
-    elsewhere, given = QuickShell(tmp_path), ("predict", "m", lab / "1.png")
+    elsewhere, given = Shell(tmp_path), ("predict", "m", lab / "1.png")
     shutil.copy(lab / "secret.npy", tmp_path)
     assert "lab:colours" in elsewhere.bench(*given, status=2).stderr
     assert not (tmp_path / "imported").exists()
