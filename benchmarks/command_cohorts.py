@@ -49,7 +49,7 @@ def images(folder: Path, count: int, seed: int) -> Laid:
     return Laid(f"{count:,} images", "first", "new")
 
 
-def rows(folder: Path, count: int, seed: int, width: int = 256) -> Laid:
+def rows(folder: Path, count: int, seed: int, width: int = 128) -> Laid:
     """One Parquet file of features, ten rows to a patient."""
     table = _labels(count, count // 10, seed)
     table.drop("grade").write_csv(folder / "labels.csv")
@@ -59,7 +59,7 @@ def rows(folder: Path, count: int, seed: int, width: int = 256) -> Laid:
     return Laid(f"{count:,} feature rows", "first", "f0-new.parquet")
 
 
-def candidates(folder: Path, count: int, seed: int, samples: int = 240) -> Laid:
+def candidates(folder: Path, count: int, seed: int, samples: int = 120) -> Laid:
     """A matrix of feature files, four heads and five penalties, so `count` goes in twenties."""
     table, random = _labels(samples, samples // 2, seed), np.random.default_rng(seed)
     table.drop("grade").write_csv(folder / "labels.csv")

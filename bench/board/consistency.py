@@ -10,6 +10,7 @@ from bench.board.schema import Rows
 from bench.cohort.manifest import focus_samples
 from bench.compute.frames import matrix
 from bench.spec.params import Statistics
+from bench.stats.arrays import weighted_sums
 from bench.stats.bootstrap import draw_weights, estimate
 
 
@@ -48,8 +49,7 @@ def cluster_means(table: pl.DataFrame, measures: Sequence[str], statistics: Stat
     rows = []
     for measure in measures:
         sums = np.bincount(clusters, table[measure].cast(pl.Float64).to_numpy())
-        value, low, high, _ = estimate(
-            weights @ sums / (weights @ np.bincount(clusters)), statistics.level, ""
-        )
+        totals, sizes = weighted_sums(weights, np.column_stack([sums, np.bincount(clusters)])).T
+        value, low, high, _ = estimate(totals / sizes, statistics.level, "")
         rows.append({"metric": measure, "value": value, "low": low, "high": high})
     return rows

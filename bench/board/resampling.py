@@ -12,7 +12,7 @@ from bench.compute.files import digest
 from bench.compute.frames import matrix
 from bench.spec.errors import BenchError
 from bench.spec.params import Statistics
-from bench.stats.arrays import Floats
+from bench.stats.arrays import Floats, Weights
 from bench.stats.bootstrap import draw_weights
 from bench.stats.calibration import perfect_ece
 from bench.stats.scoring import Predictions, repeat_scores, weighted_scores
@@ -67,7 +67,7 @@ class Resampler:
         return stacked | {"perfect_ece": np.array(floors)}
 
     @cached_property
-    def _weights(self) -> Floats:
+    def _weights(self) -> Weights:
         settings = self.statistics
         return draw_weights(self._labels, self._clusters, settings.replicates, settings.seed)
 

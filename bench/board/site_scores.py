@@ -15,7 +15,7 @@ from bench.board.subsets import (
 from bench.cohort.relations import relation_keys
 from bench.spec.params import Params
 from bench.splits.sites import site_names
-from bench.stats.arrays import Floats, Integers
+from bench.stats.arrays import Integers, Weights
 from bench.stats.bootstrap import Estimate, draw_weights, estimate
 from bench.stats.confusion import CONFUSION_METRICS, weighted_confusion
 
@@ -32,7 +32,7 @@ class SiteScorer:
     def __init__(self, samples: pl.DataFrame, params: Params) -> None:
         """`samples` are the scored ones, sorted. Those without a site count as one more site."""
         self._params, self._samples = params, len(samples)
-        self._weights: dict[tuple[str | None, str], Floats] = {}
+        self._weights: dict[tuple[str | None, str], Weights] = {}
         named = samples.with_columns(site_names(samples)).with_row_index("row")
         parts = named.partition_by("site") if named["site"].is_not_null().any() else []
         sites = [
@@ -80,7 +80,7 @@ class SiteScorer:
             return Estimate(float(scores[0]), None, None, "too few patients")
         return estimate(scores, self._params.statistics.level, "a class is absent")
 
-    def _resamples(self, site: _Site, metric: str) -> Floats:
+    def _resamples(self, site: _Site, metric: str) -> Weights:
         """Only a resample without a score is drawn again, or a rare class would be in them all."""
         if (site.name, metric) not in self._weights:
             needed = np.zeros_like(site.labels)

@@ -96,7 +96,7 @@ class Scorer:
         clusters[seen] = np.unique(self._components[seen], return_inverse=True)[1]
         weights = draw_weights(
             self._labels[seen], clusters[seen], statistics.replicates, statistics.seed
-        )
+        ).astype(np.float64)
         if len(weights) == 1:
             raise BenchError("The classes have too few patients to resample. Merge the rare ones.")
         weights[1:] += TRACE

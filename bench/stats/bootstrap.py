@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bench.stats.arrays import Floats, Integers, tally
+from bench.stats.arrays import Floats, Integers, Weights, tally
 
 MOST_DRAWS_PER_REPLICATE = 20
 
@@ -16,17 +16,18 @@ class Estimate(NamedTuple):
     reason: str | None = None
 
 
-def draw_weights(labels: Integers, clusters: Integers, replicates: int, seed: int) -> Floats:
+def draw_weights(labels: Integers, clusters: Integers, replicates: int, seed: int) -> Weights:
     """`[1 + replicates, clusters]`: a row of ones, then how often each replicate drew each cluster.
 
     A replicate that lacks a class is drawn again. If the cap on redraws is reached, only the row
     of ones is returned, since the few valid replicates would be a biased choice.
+    A count takes one byte: a cluster is drawn once on average, and never 256 times.
     """
     count = int(clusters.max()) + 1
     present, labels = np.unique(labels, return_inverse=True)
     holds = tally(clusters, labels, (count, len(present)))
     random = np.random.default_rng(seed)
-    weights, kept = np.empty((1 + replicates, count)), 0
+    weights, kept = np.empty((1 + replicates, count), np.uint8), 0
     weights[0] = 1
     block = max(1, min(replicates, (1 << 20) // count))
     for _ in range(0, MOST_DRAWS_PER_REPLICATE * replicates, block):
@@ -37,7 +38,7 @@ def draw_weights(labels: Integers, clusters: Integers, replicates: int, seed: in
         kept += len(valid)
         if kept == replicates:
             return weights
-    return np.ones((1, count))
+    return np.ones((1, count), np.uint8)
 
 
 def estimate(scores: Floats, level: float, undefined: str) -> Estimate:

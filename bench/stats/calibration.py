@@ -2,32 +2,29 @@
 
 import numpy as np
 
-from bench.stats.arrays import Floats, Integers, ratio, tally
+from bench.stats.arrays import Floats, Integers, Weights, ratio, tally, weighted_sums
 
 ECE_BINS = 10
 SIMULATIONS = 200
 
 
 def probability_scores(
-    labels: Integers, probabilities: Floats, clusters: Integers, shares: Floats, weights: Floats
+    labels: Integers, probabilities: Floats, clusters: Integers, shares: Floats, weights: Weights
 ) -> dict[str, Floats]:
     """A sample counts for its `shares` times its cluster's entry in a row of `weights`."""
     count = weights.shape[1]
-    total = weights @ np.bincount(clusters, shares, minlength=count)
-
-    def mean(values: Floats) -> Floats:
-        return ratio(weights @ np.bincount(clusters, shares * values, minlength=count), total)
-
     truth = labels[:, None] == np.arange(probabilities.shape[1])
+    squares = ((probabilities - truth) ** 2).sum(1)
+    losses = -np.log(np.maximum(probabilities[truth], np.finfo(np.float64).eps))
     confidence = probabilities.max(1)
     surprise = (probabilities.argmax(1) == labels) - confidence
-    gaps = weights @ tally(
-        clusters, confidence_bins(confidence), (count, ECE_BINS), shares * surprise
-    )
+    columns = [np.bincount(clusters, shares * each, count) for each in (1, squares, losses)]
+    by_bin = tally(clusters, confidence_bins(confidence), (count, ECE_BINS), shares * surprise)
+    total, brier, nll, *gaps = weighted_sums(weights, np.column_stack([*columns, by_bin])).T
     return {
-        "ece": ratio(np.abs(gaps).sum(1), total),
-        "brier": mean(((probabilities - truth) ** 2).sum(1)),
-        "nll": mean(-np.log(np.maximum(probabilities[truth], np.finfo(np.float64).eps))),
+        "ece": ratio(np.abs(gaps).sum(0), total),
+        "brier": ratio(brier, total),
+        "nll": ratio(nll, total),
     }
 
 

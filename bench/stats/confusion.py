@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bench.stats.arrays import Floats, Integers, ratio, tally
+from bench.stats.arrays import Floats, Integers, Weights, ratio, tally, weighted_sums
 
 
 def confusion_counts(labels: Integers, predicted: Integers, classes: int) -> Floats:
@@ -59,12 +59,12 @@ def weighted_confusion(
     predicted: Integers,
     classes: int,
     clusters: Integers,
-    weights: Floats,
+    weights: Weights,
     shares: Floats | None = None,
 ) -> Confusion:
     """One matrix for each row of `weights [weightings, clusters]`."""
     cells = tally(clusters, labels * classes + predicted, (weights.shape[1], classes**2), shares)
-    return Confusion((weights @ cells).reshape(-1, classes, classes))
+    return Confusion(weighted_sums(weights, cells).reshape(-1, classes, classes))
 
 
 CONFUSION_METRICS: dict[str, Callable[[Confusion], Floats]] = {

@@ -4,14 +4,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bench.compute.threads import threaded_map
-from bench.stats.arrays import Flags, Floats, Integers, ratio
+from bench.stats.arrays import Flags, Floats, Integers, Weights, ratio
 
 CELLS_IN_CACHE = 1 << 16
 _RUN = 8
 
 
 def curve_areas(
-    positive: Flags, scores: Floats, clusters: Integers, shares: Floats, weights: Floats
+    positive: Flags, scores: Floats, clusters: Integers, shares: Floats, weights: Weights
 ) -> tuple[Floats, Floats]:
     """AUROC and average precision under each row of `weights [weightings, clusters]`.
 
@@ -33,7 +33,7 @@ def curve_areas(
     width = max(32, CELLS_IN_CACHE // (_RUN * runs))
 
     def areas(start: int) -> tuple[Floats, Floats]:
-        columns = np.ascontiguousarray(weights[start : start + width].T)
+        columns = np.ascontiguousarray(weights[start : start + width].T, np.float64)
         gained = positives @ columns
         true, false = _accumulate(gained.copy()), _accumulate(negatives @ columns)
         misordered, pairs = np.einsum("tw,tw->w", gained, false), true[-1] * false[-1]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bench.stats.arrays import Floats, Integers
+from bench.stats.arrays import Floats, Integers, Weights
 from bench.stats.calibration import probability_scores
 from bench.stats.confusion import CLASS_METRICS, CONFUSION_METRICS, Confusion, weighted_confusion
 from bench.stats.curves import curve_areas
@@ -22,7 +22,7 @@ class Predictions:
 
 
 def weighted_scores(
-    predictions: Predictions, weights: Floats, shares: Floats | None = None
+    predictions: Predictions, weights: Weights, shares: Floats | None = None
 ) -> dict[str, Floats]:
     """Each metric under each row of `weights [weightings, clusters]`, averaged over the repeats.
 
@@ -37,7 +37,7 @@ def weighted_scores(
 
 
 def repeat_scores(
-    predictions: Predictions, repeat: int, weights: Floats, shares: Floats | None = None
+    predictions: Predictions, repeat: int, weights: Weights, shares: Floats | None = None
 ) -> dict[str, Floats]:
     labels, clusters = predictions.labels, predictions.clusters
     shares = np.ones(len(labels)) if shares is None else shares
@@ -58,7 +58,7 @@ def repeat_scores(
     return scores
 
 
-def one_metric(name: str, predictions: Predictions, weights: Floats) -> Floats:
+def one_metric(name: str, predictions: Predictions, weights: Weights) -> Floats:
     """One entry of `weighted_scores`, without the cost of the curves where it needs none."""
     if name not in CONFUSION_METRICS:
         return weighted_scores(predictions, weights)[name]
@@ -69,7 +69,7 @@ def one_metric(name: str, predictions: Predictions, weights: Floats) -> Floats:
 
 
 def _confusion(
-    predictions: Predictions, repeat: int, weights: Floats, shares: Floats | None = None
+    predictions: Predictions, repeat: int, weights: Weights, shares: Floats | None = None
 ) -> Confusion:
     labels, classes = predictions.labels, predictions.probabilities.shape[-1]
     return weighted_confusion(
