@@ -29,7 +29,7 @@ class Hashed(NamedTuple):
 
 
 def hash_image(file: Path, no_slides: bool) -> Hashed:
-    return _read(file, True, no_slides)
+    return _read(file, True, no_slides)[0]
 
 
 class Hasher:
