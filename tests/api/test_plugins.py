@@ -67,6 +67,15 @@ def test_the_pages_give_a_board_that_verifies(study):
     np.testing.assert_allclose(bag(study, "small-net")[0], maps.relu().mean((1, 2)), atol=1e-5)
 
 
+def test_commands_that_read_import_no_plugin(study, monkeypatch):
+    monkeypatch.delattr(Kept, "_module")
+    assert {"smoothed", "small-net"} < statuses().keys()
+    for line in ("leaderboard", "show smoothed", "audit", "compare neighbours small-net"):
+        assert command(*line.split())
+    command("report")
+    assert any("small-net" in page.read_text() for page in Path().rglob("*.html"))
+
+
 def test_what_workers_get_and_return_pickles_without_the_plugins_classes(study):
     for slug in ("smoothed", "neighbours"):
         run = Run(study, slug)
@@ -101,7 +110,9 @@ def test_an_edited_helper_is_a_new_version_and_the_old_one_runs_on(bare):
     submit("lab/mine.py:encode")
     green = bag(bare, "own")
     write({"lab/helpers.py": "CHANNEL = 0"})
-    assert "the files of mine:encode" in command("leaderboard")
+    assert "This board is out of date" in command("leaderboard")
+    bare.seen_files.unlink()  # as in a clone
+    assert "Changed since: lab/helpers.py" in command("leaderboard")
     with pytest.raises(BenchError, match='source of mine:encode changed since "own"'):
         run_stages(bare)
 
@@ -174,12 +185,13 @@ def test_new_weights_are_a_new_version_and_never_serve_the_old_one(bare):
         ("import random\nf = lambda image: [random.random()]", "other features each time"),
         ("import torch\nf = torch.nn.Flatten()", "never guessed"),
         ("FILE = 'w.npy'\ndef f(image): ...", "line 1 names .*w.npy.*would go unnoticed"),
+        ("FOLDER = './hub'\ndef f(image): ...", "line 1 names .*hub.*would go unnoticed"),
         ("import sys\nsys.path.append('far')\nimport distant", "line 3: .*only through sys.path"),
         ("open(__file__ + '.json')", "Only Python files are kept"),
     ],
 )
 def test_a_faulty_encoder_is_named_and_leaves_the_registry_alone(bare, code, message, monkeypatch):
-    write({"mine.py": code, "w.npy": "", "far/distant.py": ""})
+    write({"mine.py": code, "w.npy": "", "hub/model.bin": "", "far/distant.py": ""})
     monkeypatch.setattr(sys, "path", [*sys.path])
     before = bare.registry.read_bytes()
     with pytest.raises(BenchError, match=message):
@@ -253,7 +265,7 @@ def test_a_clone_runs_the_kept_copy_and_dvc_refuses_an_edit(evaluated, documente
     clone = Shell(tmp_path / "clone")
     clone.run("dvc", "pull")
     mark.unlink()
-    assert clone.board() == evaluated.board() and clone.bench("show", "own") and not mark.exists()
+    assert clone.board() == evaluated.board() and not mark.exists()
 
     stored = Path("leaderboard/predictions/own/predictions.parquet")
     assert clone.repro("--force", "--single-item", "evaluate@own") == ["evaluate@own"]
