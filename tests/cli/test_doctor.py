@@ -94,3 +94,12 @@ def test_wrong_settings_fail_and_a_missing_extra_warns(hub, monkeypatch):
     assert found["device"].status == found["scheduler"].status == "fail"
     assert "no Dask scheduler answers" in found["scheduler"].detail
     assert found["extra"].status == "warn" and 'pip install ".[slides]"' in found["extra"].detail
+
+
+def test_a_driver_that_torch_cannot_use_warns(monkeypatch):
+    monkeypatch.setenv("BENCH_DEVICE", "cpu")
+    monkeypatch.setattr("shutil.which", lambda program: f"/usr/bin/{program}")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("torch.version.cuda", None)
+    [warning] = [each for each in doctor._devices() if each.status == "warn"]
+    assert warning.name == "cuda" and warning.detail.endswith("was built without CUDA")

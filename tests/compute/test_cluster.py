@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from functools import partial
 
 import pytest
@@ -176,6 +177,7 @@ def test_losing_every_worker_or_the_scheduler_is_an_error(running, monkeypatch):
     with open_executor(int) as executor:
         results = executor.run(echo, range(99))
         next(results)
+        time.sleep(0.5)  # for the next share to finish unread
         for name in running.workers():
             running.kill(name)
         with pytest.raises(ClusterError, match="has no workers"):

@@ -1,6 +1,7 @@
 """The client's side: it keeps each worker supplied with one share, and gathers the results."""
 
 import pickle
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -19,7 +20,6 @@ from bench.compute.cluster.versions import versions
 from bench.compute.machine import State
 from bench.compute.shares import Hardware, Load, Shares, one_turn
 from bench.compute.threads import Item, Result
-from bench.spec.errors import BenchError
 
 SECONDS_BETWEEN_LOOKS = 1
 
@@ -41,7 +41,14 @@ class ClusterJob(Generic[State]):
         load: Load[Item] = one_turn,
     ) -> Iterator[Result]:
         shares = Shares(items, load)
-        finished: SimpleQueue[Future[Any]] = SimpleQueue()
+        finished: SimpleQueue[tuple[Future[Any], Any]] = SimpleQueue()
+
+        def fetch(future: "Future[Any]") -> None:
+            """On a thread, since it waits for ever if the last worker dies holding the answer."""
+            try:
+                finished.put((future, future.result()))
+            except BaseException as error:
+                finished.put((future, error))
 
         def supply() -> None:
             workers = self._hardware()
@@ -49,18 +56,19 @@ class ClusterJob(Generic[State]):
             for address, own in workers.items():
                 if shares and address not in self._running.values():
                     share = [item for _ in own.devices for item in shares.take(own, devices)]
-                    self._send(pack((work, share, load)), address).add_done_callback(finished.put)
+                    sent = self._send(pack((work, share, load)), address)
+                    threading.Thread(target=fetch, args=[sent], daemon=True).start()
 
         if shares:
             supply()
         while self._running:
             try:
-                future = finished.get(timeout=SECONDS_BETWEEN_LOOKS)
+                future, answer = finished.get(timeout=SECONDS_BETWEEN_LOOKS)
             except Empty:
                 supply()
                 continue
             del self._running[future]
-            results = self._results(future)
+            results = self._results(answer)
             if shares:  # first, so that the worker does not wait while its results are saved
                 supply()
             yield from results
@@ -103,15 +111,13 @@ class ClusterJob(Generic[State]):
         self._running[future] = address
         return future
 
-    def _results(self, future: "Future[Any]") -> list[Any]:
-        try:
-            with self._workers.in_touch():
-                answer = future.result()
-        except KilledWorker as error:
+    def _results(self, answer: bytes | BaseException) -> list[Any]:
+        if isinstance(answer, KilledWorker):
             raise ClusterError(
-                f"Several workers died on the same share, the last at {error.last_worker.address}. "
+                f"Several workers died on one share, the last at {answer.last_worker.address}. "
                 "Their logs give the cause, which is most often too little memory."
-            ) from None
-        if isinstance(answer, BenchError):
-            raise answer
+            )
+        if isinstance(answer, BaseException):
+            with self._workers.in_touch():
+                raise answer
         return pickle.loads(answer)
