@@ -15,8 +15,15 @@ def probe_accuracy(features: Floats, targets: Integers, clusters: Integers) -> f
         train, test = folds != fold, folds == fold
         mean, spread = features[train].mean(0), features[train].std(0)
         scaled = (features - mean) / np.where(spread > 0, spread, np.inf)
-        gram, prior = scaled @ scaled[train].T, one_hot[train].mean(0)
-        penalty = 0.1 * features.shape[1] * np.eye(train.sum())
-        weights = np.linalg.solve(gram[train] + penalty, one_hot[train] - prior)
-        right += int(((gram[test] @ weights + prior).argmax(1) == targets[test]).sum())
+        prior = one_hot[train].mean(0)
+        weights = _ridge(scaled[train], one_hot[train] - prior, 0.1 * features.shape[1])
+        right += int(((scaled[test] @ weights + prior).argmax(1) == targets[test]).sum())
     return right / len(targets)
+
+
+def _ridge(x: Floats, y: Floats, penalty: float) -> Floats:
+    """Solved among the rows or the columns, whichever are fewer."""
+    ridge = penalty * np.eye(min(x.shape))
+    if len(x) < x.shape[1]:
+        return x.T @ np.linalg.solve(x @ x.T + ridge, y)
+    return np.linalg.solve(x.T @ x + ridge, x.T @ y)
