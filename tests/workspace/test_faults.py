@@ -110,6 +110,12 @@ def test_a_stage_with_no_room_says_so_and_spoils_nothing(tiny):
         tiny.bench("stage", *stage)
 
 
+def test_a_board_that_half_fits_does_not_replace_the_last(tiny):
+    before, size = contents(tiny.folder), Workspace(tiny.folder).board.stat().st_size
+    error = watched(tiny.folder, "stage", "board", room=size // 2).stderr
+    assert "the disk has no room" in error and contents(tiny.folder) == before
+
+
 def test_an_undoing_that_is_killed_is_finished_by_the_next_command(tiny, tmp_path, monkeypatch):
     def finish_and_be_killed(*_, **__):
         tiny.repro()
