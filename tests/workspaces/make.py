@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.tiny_study import register_study
-from tests.support import CHECKOUT, Shell
+from tests.support import CHECKOUT
 
 ANSWERS = "answers.json"
 OWN_HEAD = """import bench
