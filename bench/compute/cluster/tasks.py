@@ -6,7 +6,6 @@ import threading
 from typing import Any
 
 from distributed import Worker, get_worker
-from distributed.worker import thread_state
 
 from bench.compute.cluster.errors import ClusterError
 from bench.compute.cluster.parcels import Parcel, pack
@@ -40,7 +39,8 @@ def run_share(
     job: str, clients: dict[str, str], setting_up: Parcel, share: Parcel
 ) -> bytes | BenchError | None:
     """The packed results; None if the client no longer wants them."""
-    worker, key = get_worker(), thread_state.key
+    worker = get_worker()
+    key = worker.get_current_task()
 
     def is_cancelled() -> bool:
         return getattr(worker.state.tasks.get(key), "state", None) in (None, "cancelled")

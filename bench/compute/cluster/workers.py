@@ -13,7 +13,8 @@ from bench.spec.errors import BenchError, SettingsError
 try:
     import dask.config
     from distributed import Client, Security
-    from distributed.comm import connect, get_address_host_port
+    from distributed.comm.addressing import get_address_host_port
+    from distributed.comm.core import connect
 except ImportError:
     raise SettingsError(
         "BENCH_SCHEDULER needs Dask, which is in the `cluster` extra. "
