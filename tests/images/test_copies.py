@@ -67,7 +67,7 @@ def test_what_a_microscope_adds_to_every_field_joins_nothing(tmp_path, mark):
 
 
 def test_noise_and_odd_shapes_join_nothing(tmp_path):
-    random, shapes = np.random.default_rng(0), [(1, 1), (2, 3000), (8, 8), (32, 32), (224, 224)]
+    random, shapes = np.random.default_rng(0), [(1, 1), (3, 3000), (8, 8), (32, 32), (224, 224)]
     images = [Image.fromarray(random.integers(0, 256, (*s, 3), np.uint8)) for s in shapes * 8]
     assert not pairs_among(tmp_path, images)
     assert find_copies([]) == find_copies([tmp_path / "000.bmp"]) == []
