@@ -110,4 +110,5 @@ def repays_compiling(device: torch.device, work: float) -> bool:
 
 def _compiled(forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
     torch._dynamo.config.suppress_errors = True  # with no C compiler, it runs uncompiled
+    torch._dynamo.config.recompile_limit = 256  # each device and encoder counts as one
     return torch.compile(forward, dynamic=False)
