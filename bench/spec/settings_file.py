@@ -10,7 +10,8 @@ from ruamel.yaml import YAML
 
 from bench.spec.errors import SettingsError, not_one_of, suggestion
 from bench.spec.typed_values import as_meant
-from bench.spec.yaml_file import check_for_dvc, key_form, line_of, read_document
+from bench.spec.yaml_checks import check_for_dvc
+from bench.spec.yaml_file import key_form, line_of, read_document
 
 EMPTY = ("", "~", "null", "Null", "NULL", None)
 
@@ -59,8 +60,9 @@ class Settings(BaseModel):
 
 
 def stated(given: dict[str, Any]) -> dict[str, Any]:
-    """Without the keys that were left empty, which take their defaults."""
-    return {key: value for key, value in given.items() if value not in EMPTY}
+    """Without the keys that were left empty, which take their defaults. A misspelt one stays."""
+    known = set(_KEYS.values())
+    return {key: value for key, value in given.items() if value not in EMPTY or key not in known}
 
 
 Model = TypeVar("Model", bound=Settings)

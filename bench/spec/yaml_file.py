@@ -2,21 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from datetime import date
+from collections.abc import Mapping
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from bench.spec import limits
 from bench.spec.errors import SettingsError
 from bench.spec.text import fold, read_text, without_fence
+from bench.spec.yaml_checks import check_size, error_at, reporting
 
 _CURLY_QUOTES = "\u201c\u201d\u201e\u2018\u2019"
 _WITH_USERS_KEYS = ("bands", "options")  # classes, and a plug-in's arguments
@@ -28,36 +26,12 @@ def read_document(path: Path, keys: Mapping[str, str]) -> tuple[Any, str]:
         raise SettingsError(f"{path}: there is no such file.")
     limits.check_limit(path, "bytes", path.stat().st_size, limits.YAML_CHARACTERS)
     text = _tidied(read_text(path))
-    with _reporting(path, text):
-        _check_size(path, text)
+    with reporting(path, text):
+        check_size(path, text)
         documents = _documents(text)
     if len(documents) > 1:
-        raise _error(path, documents[1], "a second document starts here. Give it its own file.")
+        raise error_at(path, documents[1], "a second document starts here. Give it its own file.")
     return (_content(documents[0], path, keys) if documents else {}), text
-
-
-def check_for_dvc(path: Path) -> None:
-    """DVC loads params.yaml before any stage runs, and takes only plain YAML in UTF-8."""
-    try:
-        text = path.read_text("utf-8")
-    except UnicodeDecodeError:
-        raise SettingsError(f"{path}: DVC reads only UTF-8. Save the file as that.") from None
-    with _reporting(path, text):
-        content = YAML(typ="safe").load(text)
-    if (value := next(_unusable_in_dvc(content), None)) is not None:
-        raise SettingsError(f"{path}: DVC needs {value} to be text. Put it in 'single quotes'.")
-
-
-def _unusable_in_dvc(content: Any) -> Iterator[object]:
-    """It takes no dates, and it sorts keys, which fails on numbers beside text."""
-    if isinstance(content, date):
-        yield content
-    if isinstance(content, dict):
-        if any(isinstance(key, str) for key in content):
-            yield from (f"the key {key}" for key in content if not isinstance(key, str))
-        content = list(content.values())
-    for each in content if isinstance(content, list) else []:
-        yield from _unusable_in_dvc(each)
 
 
 def key_form(key: str) -> str:
@@ -88,42 +62,6 @@ def _documents(text: str) -> list[Node]:
     return [node for node in YAML(typ="base").compose_all(text) if node.value]
 
 
-def _check_size(path: Path, text: str) -> None:
-    """Measures the document with its aliases written out, without writing them out."""
-    values = characters = 0
-    opened: list[list[Any]] = []  # anchor, both counts at its start, and its deepest level
-    anchors: dict[str | None, tuple[int, int, int]] = {}
-    for event in YAML(typ="base").parse(text):
-        depth, size = len(opened), (0, 0, 0)
-        if isinstance(event, events.CollectionEndEvent):
-            anchor, first_value, first_character, deepest = opened.pop()
-            anchors[anchor] = (
-                values - first_value,
-                characters - first_character,
-                deepest - depth + 1,
-            )
-            depth = deepest
-        elif isinstance(event, events.CollectionStartEvent):
-            opened.append([event.anchor, values, characters, 0])
-            size = 1, 0, 1
-        elif isinstance(event, events.AliasEvent):
-            within_itself = any(event.anchor == each[0] for each in opened)
-            size = (1, 0, limits.YAML_DEPTH) if within_itself else anchors.get(event.anchor, size)
-        elif isinstance(event, events.ScalarEvent):
-            size = anchors[event.anchor] = 1, len(event.value), 0
-        values, characters, depth = values + size[0], characters + size[1], depth + size[2]
-        if opened:
-            opened[-1][3] = max(opened[-1][3], depth)
-        for what, count, most in (
-            ("values", values, limits.YAML_VALUES),
-            ("characters", characters, limits.YAML_CHARACTERS),
-            ("levels of nesting", depth, limits.YAML_DEPTH),
-        ):
-            if count > most:
-                problem = f"there are more than {most:,} {what}, with any aliases written out."
-                raise _error(path, event, problem)
-
-
 def _content(node: Node, path: Path, keys: Mapping[str, str]) -> Any:
     if isinstance(node, SequenceNode):
         _check_commas(node, path)
@@ -138,10 +76,10 @@ def _content(node: Node, path: Path, keys: Mapping[str, str]) -> Any:
     merged: dict[str, Any] = {}
     for name, value in _pairs(node):
         if not isinstance(key := _content(name, path, keys), str):
-            raise _error(path, name, "a key must be plain text. Put it in 'single quotes'.")
+            raise error_at(path, name, "a key must be plain text. Put it in 'single quotes'.")
         key = keys.get(key_form(key), key)
         if key in own:
-            raise _error(path, name, f'duplicate key "{key}". Keep one.')
+            raise error_at(path, name, f'duplicate key "{key}". Keep one.')
         content = _content(value, path, {} if key in _WITH_USERS_KEYS else keys)
         sources = content if isinstance(content, list) else [content]
         if key == "<<" and all(isinstance(each, dict) for each in sources):
@@ -187,37 +125,9 @@ def _check_commas(node: SequenceNode, path: Path) -> None:
         decimal = first == "0" and (spaced or second.startswith("0"))
         if not decimal and not (spaced and len(whole) == len(node.value)):
             continue
-        raise _error(
+        raise error_at(
             path,
             node,
             f"{first},{second} may be one value or two. Write {first}.{second} for a decimal, "
             f"[{first}, {second}] for layers, and a space after each comma between values.",
         )
-
-
-def _error(path: Path, at: Any, problem: str) -> SettingsError:
-    return SettingsError(f"{path}, line {at.start_mark.line + 1}: {problem}")
-
-
-@contextmanager
-def _reporting(path: Path, text: str) -> Iterator[None]:
-    try:
-        yield
-    except (YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        line = [*text.split("\n"), ""][mark.line] if mark else ""
-        if "\t" in line:
-            remedy = "This line has a tab, whose width is unknown. Indent with spaces."
-        elif "\xa0" in text:
-            remedy = "The file has no-break spaces, as from a web page. Type them again."
-        elif "```" in line:
-            remedy = "Remove the ``` lines of the Markdown fence."
-        elif "\\" in line:
-            remedy = "Put a path with backslashes in 'single quotes', or write it with /."
-        else:
-            remedy = "Write `key: value`, indent with spaces, and put odd names in 'single quotes'."
-        place = f", line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or " ".join(str(error).split())
-        raise SettingsError(
-            f"{path}{place}: this is not valid YAML ({problem}). {remedy}"
-        ) from None
