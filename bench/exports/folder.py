@@ -6,13 +6,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from bench.compute.files import read_json, write_bytes, write_json
+from bench.compute.files import UNFINISHED, read_json, write_bytes, write_json
+from bench.images.sources import is_litter
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.text import first_few
 
 INDEX = "export.json"
 _KIND = "foldwise export"
-_LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 def check_destination(folder: Path, replace: bool) -> None:
@@ -24,7 +24,7 @@ def check_destination(folder: Path, replace: bool) -> None:
     above = next(each for each in folder.resolve().parents if each.exists())
     if not (above.is_dir() and os.access(above, os.W_OK)):
         raise SettingsError(f"{above} is no folder that can be written to. Name another place.")
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+    if not folder.exists() or (folder.is_dir() and not _entries(folder)):
         return
     try:
         own = {INDEX, *_hashes(folder)}
@@ -34,8 +34,7 @@ def check_destination(folder: Path, replace: bool) -> None:
         ) from None
     if not replace:
         raise SettingsError(f"{folder} holds an export. Name a new folder, or add --force.")
-    entries, own = sorted(folder.iterdir()), own | _LITTER
-    if others := [each.name for each in entries if each.name not in own or each.is_dir()]:
+    if others := [each.name for each in _entries(folder) if each.name not in own or each.is_dir()]:
         raise SettingsError(
             f"{folder} also holds {first_few(others)}, which would be lost. "
             "Move what is not the export's, or name a new folder."
@@ -45,7 +44,7 @@ def check_destination(folder: Path, replace: bool) -> None:
 def write_folder(folder: Path, files: dict[str, bytes], replace: bool) -> None:
     target = folder.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    aside = Path(tempfile.mkdtemp(".unfinished", f".{target.name}.", target.parent))
+    aside = Path(tempfile.mkdtemp(UNFINISHED, f".{target.name}.", target.parent))
     new, earlier = aside / "new", aside / "earlier"
     try:
         for name, content in files.items():
@@ -79,6 +78,10 @@ def read_folder(folder: Path) -> dict[str, bytes]:
 
 def damaged(folder: Path, fault: str) -> BenchError:
     return BenchError(f"{folder} is damaged: {fault}. Copy or export it again.")
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(each for each in folder.iterdir() if each.is_dir() or not is_litter(each.name))
 
 
 def _hashes(folder: Path) -> dict[str, str]:

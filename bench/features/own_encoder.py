@@ -13,11 +13,13 @@ from PIL import Image
 
 from bench.compute.files import digest, file_digest
 from bench.compute.numbers import as_array
-from bench.compute.plugins.code import Code, seeded
-from bench.features.crops import End, Work, preprocess, stream_crops
+from bench.compute.plugins.code import Code
+from bench.compute.plugins.seeding import seeded
+from bench.features.crops import End, stream_crops
+from bench.features.cutting import Work, preprocess
 from bench.features.encoders import Preprocessing
 from bench.features.store import Entry
-from bench.images.sources import Source
+from bench.images.sources import Source, is_litter
 from bench.images.views import Perturb
 from bench.spec.errors import BenchError
 from bench.spec.view import View
@@ -30,11 +32,15 @@ Encode = Callable[[list[Integers]], Any]
 
 
 def weight_files(path: Path) -> dict[str, Path]:
-    """The file itself, or all that is in the folder and not hidden."""
+    """The file itself, or all that is in the folder but hidden files and system litter."""
     if not path.is_dir():
         return {"": path}
     found = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
-    return {name: file for name, file in found.items() if not _NO_WEIGHTS.search(name)}
+    return {
+        name: file
+        for name, file in found.items()
+        if not (_NO_WEIGHTS.search(name) or any(map(is_litter, name.split("/"))))
+    }
 
 
 def weights_digest(path: Path, hash_of: Callable[[Path], str] = file_digest) -> str:

@@ -17,7 +17,8 @@ import torch
 from torch import Tensor
 
 from bench.compute.numbers import as_array
-from bench.compute.plugins.code import Code, seeded
+from bench.compute.plugins.code import Code
+from bench.compute.plugins.seeding import seeded
 from bench.compute.progress import say
 from bench.features.bags import Bags
 from bench.heads.fits import Fit, Fitted

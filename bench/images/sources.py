@@ -15,6 +15,8 @@ FIELD, SLIDE, FOLDER = "field", "slide", "folder"
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".gif")
 MULTI_FILE_SUFFIXES = (".mrxs", ".vms", ".vmu", ".dcm")
 SLIDE_SUFFIXES = (".svs", ".ndpi", ".scn", ".bif", ".svslide", ".czi", ".avs", *MULTI_FILE_SUFFIXES)
+# What other tools leave off a sample's name. They read some formats that Foldwise does not.
+PICTURE_SUFFIXES = (*IMAGE_SUFFIXES, *SLIDE_SUFFIXES, ".qptiff", ".isyntax", ".sdpc", ".vsi")
 # Above any microscope camera's frame, and below what strains the memory when it is read whole.
 MOST_FIELD_PIXELS = 50_000_000
 _LITTER = {

@@ -4,18 +4,20 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from bench.spec.text import fold
+from bench.images.sources import PICTURE_SUFFIXES
+from bench.spec.text import fold, whole_number
 
-_FILE_TYPE = re.compile(r"\.(svs|tiff?|ndpi|mrxs|scn|bif|vms|czi|dcm|png|jpe?g|bmp|h5|pt|npy)$")
+_FILE_TYPES = (*PICTURE_SUFFIXES, ".h5", ".hdf5", ".pt", ".npy", ".safetensors")
 
 
 def _number(text: str) -> str:
     """pandas reads `007` as 7, and writes it as 7.0 in a column that has gaps."""
-    return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", text)
+    return re.sub(r"^0+(?=\d+$)", "", whole_number(text))
 
 
 def _plain(text: str) -> str:
-    return _FILE_TYPE.sub("", fold(text).replace("\\", "/"))
+    name = fold(text).replace("\\", "/")
+    return name.rpartition(".")[0] if name.endswith(_FILE_TYPES) else name
 
 
 # From the strictest to the loosest.

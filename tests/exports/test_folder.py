@@ -132,3 +132,12 @@ def test_an_interrupted_write_keeps_the_earlier_export(copy, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         folders.write_folder(copy, {"model.json": b"{}"}, replace=True)
     assert contents(copy.parent) == before
+
+
+def test_system_litter_does_not_stand_in_the_way(copy, tmp_path):
+    (empty := tmp_path / "empty").mkdir()
+    for folder, replace in ((copy, True), (empty, False)):
+        for name in (".DS_Store", "._model.json", "thumbs.db"):
+            (folder / name).touch()
+        folders.write_folder(folder, {"model.json": b"{}"}, replace)
+        assert folders.read_folder(folder) == {"model.json": b"{}"}

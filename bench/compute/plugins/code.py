@@ -1,7 +1,6 @@
 """A plug-in by reference. It pickles as a name, a hash and a path, and imports only on `load`."""
 
 import linecache
-import random
 import sys
 import traceback
 from abc import ABC, abstractmethod
@@ -15,6 +14,7 @@ from typing import Any, Self
 
 from bench.compute.files import digest, read_json, write_json
 from bench.compute.plugins.importing import import_kept
+from bench.compute.plugins.seeding import seeded
 from bench.compute.plugins.sources import Sources, find_sources
 from bench.spec.errors import BenchError, suggestion
 
@@ -146,30 +146,3 @@ def read_copy(file: Path) -> dict[str, str]:
 def _installed_hash(package: str) -> str | None:
     sources = find_sources(package, None)
     return sources.sha256 if sources else None
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seeds the global generators of Python, NumPy and torch, and then puts them back.
-
-    So too the switches that scripts set in torch, which would alter every later candidate.
-    """
-    import numpy as np
-    import torch
-
-    from bench.compute.devices import GLOBAL_RANDOM
-
-    with GLOBAL_RANDOM, torch.set_grad_enabled(torch.is_grad_enabled()):
-        dtype, products = torch.get_default_dtype(), torch.get_float32_matmul_precision()
-        states = random.getstate(), np.random.get_state(), torch.get_rng_state()
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.default_generator.manual_seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])
-            torch.set_rng_state(states[2])
-            torch.set_default_dtype(dtype)
-            torch.set_float32_matmul_precision(products)
