@@ -12,8 +12,9 @@ from bench.cohort.rows import Row
 from bench.compute.numbers import as_array
 from bench.spec.errors import BenchError, SettingsError, not_one_of
 from bench.spec.params import Cohort
+from bench.spec.phrases import rows_named
 from bench.spec.settings_file import check_settings
-from bench.spec.text import counted, first_few, fold
+from bench.spec.text import counted, fold
 
 
 class _HasArray(Protocol):
@@ -42,7 +43,7 @@ def texts(given: Values, argument: str) -> list[str | None]:
 def required(given: Values, argument: str) -> list[str]:
     values = texts(given, argument)
     if missing := [at for at, each in enumerate(values) if each is None]:
-        raise BenchError(f"{argument}: no value in {rows_at(missing)}. Fill in or remove each.")
+        raise BenchError(f"{argument}: no value in {rows_named(missing)}. Fill in or remove each.")
     return [str(each) for each in values]
 
 
@@ -53,7 +54,7 @@ def patients_of(groups: Values) -> list[str]:
     absent = {each for each in set(patients) if NO_PATIENT.fullmatch(fold(each))}
     if missing := [at for at, each in enumerate(patients) if each in absent]:
         raise BenchError(
-            f"groups: the patient is missing in {rows_at(missing)}. It is never guessed."
+            f"groups: the patient is missing in {rows_named(missing)}. It is never guessed."
         )
     return patients
 
@@ -94,7 +95,7 @@ def class_names(
         for value in dict.fromkeys(values):
             parts = value.split("|") if several else [value]
             if not all(fold(part) in known for part in parts):
-                rows = rows_at([at for at, each in enumerate(values) if each == value])
+                rows = rows_named([at for at, each in enumerate(values) if each == value])
                 base = argument in numbered and not (from_zero or numeric_classes)
                 advice = " Numbers are read as indices only if they count from 0." * base
                 raise BenchError(f"{argument}, {rows}: {not_one_of(value, keys)}{advice}")
@@ -136,10 +137,6 @@ def require_aligned(given: Mapping[str, Any], read: Mapping[str, Collection[Any]
                     "are matched by position. Reindex one; or, if the positions are right, "
                     "pass `.to_numpy()`."
                 )
-
-
-def rows_at(places: Sequence[int]) -> str:
-    return f"row{'s' * (len(places) > 1)} {first_few([str(at) for at in places])}"
 
 
 def _text(value: Any) -> str | None:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bench.api.columns import Values, rows_at
+from bench.api.columns import Values
 from bench.compute.numbers import as_array
 from bench.spec.errors import BenchError, SettingsError
+from bench.spec.phrases import rows_named
 from bench.spec.text import first_few
 from bench.stats.arrays import Floats
 
@@ -27,11 +28,11 @@ def bags_of(given: Values, argument: str) -> list[Floats]:
     [(usual, _)] = Counter(bag.shape[1] for bag in bags).most_common(1)
     if odd := [at for at, bag in enumerate(bags) if bag.shape[1] != usual]:
         raise BenchError(
-            f"{argument}: most vectors have {usual} values, but not in {rows_at(odd)}. {_FORMS}"
+            f"{argument}: most vectors have {usual} values, but not in {rows_named(odd)}. {_FORMS}"
         )
     if broken := [at for at, bag in enumerate(bags) if not np.isfinite(bag).all()]:
         raise BenchError(
-            f"{argument}: NaN or infinity in {rows_at(broken)}. Extract those again, or remove "
+            f"{argument}: NaN or infinity in {rows_named(broken)}. Extract those again, or remove "
             "the samples; filling gaps from the whole cohort would leak."
         )
     return bags

@@ -8,13 +8,14 @@ import polars as pl
 
 from bench.api import columns
 from bench.api.boards import Weight, check_weight, metrics_frame
-from bench.api.columns import Values, rows_at
+from bench.api.columns import Values
 from bench.board.notes import FEW_PATIENTS
 from bench.board.table_scores import score_table
 from bench.cohort.prediction_table import SUM_TOLERANCE, PredictionTable
 from bench.compute.numbers import as_array
 from bench.spec.errors import BenchError
 from bench.spec.params import Statistics
+from bench.spec.phrases import rows_named
 from bench.spec.settings_file import check_settings
 from bench.spec.text import fold
 from bench.stats.arrays import Floats, Integers
@@ -88,12 +89,12 @@ def _probabilities(given: Any, classes: list[str]) -> Floats:
         values = values[:, [headers.index(fold(name)) for name in classes]]
     if (broken := ~np.isfinite(values).all(1)).any():
         raise BenchError(
-            f"probabilities: NaN or infinity in {rows_at(np.flatnonzero(broken).tolist())}."
+            f"probabilities: NaN or infinity in {rows_named(np.flatnonzero(broken).tolist())}."
         )
     if (off := (values < 0).any(1) | (np.abs(values.sum(1) - 1) > SUM_TOLERANCE)).any():
         raise BenchError(
             f"probabilities: negative, or with a sum other than 1, in "
-            f"{rows_at(np.flatnonzero(off).tolist())}. Give them unrounded, as from a softmax."
+            f"{rows_named(np.flatnonzero(off).tolist())}. Give them unrounded, as from a softmax."
         )
     return values
 

@@ -13,14 +13,18 @@ SYNTHETIC = "Synthetic demo cohort: these scores say nothing about real tissue."
 def heading(facts: dict[str, Any], weight: str = "sample") -> str:
     protocol = facts["protocol"]
     if protocol.get("splits"):
-        return _published_heading(facts) + "; patients weigh alike" * (weight == "patient")
+        return _published_heading(facts) + weighing(weight)
     return (
         f"{facts['cohort']}: {counted(facts['samples'], 'sample')}, "
         f"{counted(facts['patients'], 'patient')}, "
         f"{protocol['repeats']}×{protocol['outer_folds']}×{protocol['inner_folds']} nested folds"
         + ", sites held out" * (protocol["holdout"] == "site")
-        + "; patients weigh alike" * (weight == "patient")
+        + weighing(weight)
     )
+
+
+def weighing(weight: str) -> str:
+    return "; patients weigh alike" * (weight == "patient")
 
 
 def _published_heading(facts: dict[str, Any]) -> str:

@@ -7,9 +7,10 @@ from typer import Argument, Option
 
 from bench.board import notes
 from bench.board.schema import Rows
-from bench.cli.estimates import Weight, WeightOption, with_intervals
+from bench.cli.estimates import Weight, WeightOption
 from bench.cli.opening import open_workspace, staleness
 from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
+from bench.report.cells import with_intervals
 from bench.workspace.layout import Workspace
 
 Metrics = Annotated[

@@ -1,13 +1,9 @@
-"""How estimates are asked for and shown."""
+"""How estimates are asked for."""
 
 from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
-
-from bench.report.cells import with_intervals
-
-__all__ = ["Weight", "WeightOption", "with_intervals"]
 
 
 class Weight(StrEnum):

@@ -8,12 +8,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bench.cli.columns import column_headers
-from bench.cli.estimates import Weight, WeightOption, with_intervals
+from bench.cli.estimates import Weight, WeightOption
 from bench.cli.opening import open_workspace
 from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
 from bench.compute.files import write_bytes
 from bench.compute.progress import say
 from bench.compute.spreadsheets import csv_text
+from bench.report.cells import with_intervals
 from bench.spec.errors import BenchError, SettingsError
 
 

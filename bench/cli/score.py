@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bench.cli.columns import column_headers
-from bench.cli.estimates import Weight, WeightOption, with_intervals
+from bench.cli.estimates import Weight, WeightOption
 from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
+from bench.report.cells import with_intervals
 
 
 def score(

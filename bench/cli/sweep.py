@@ -10,10 +10,10 @@ from typer import Argument, Option
 
 from bench.cli import anova_output
 from bench.cli.candidates import NoRun
-from bench.cli.estimates import with_intervals
 from bench.cli.opening import open_workspace
 from bench.cli.output import Format, FormatOption, print_paragraph, print_rows
 from bench.compute.progress import printable, say
+from bench.report.cells import with_intervals
 from bench.spec.errors import BenchError
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bench.compute.files import digest
+from bench.compute.files import UNFINISHED, digest
 from bench.compute.formats import DamagedError
-from bench.compute.frames import read_frame, write_frame
+from bench.compute.frames import frame_notes, read_frame, write_frame
 from bench.spec.errors import SettingsError
 from bench.spec.grid import Setting
 from bench.splits.folds import Splits
@@ -63,7 +63,7 @@ class RunLog:
         self._note = {"split_hash": split_hash}
         self._file, self._folder = folder / "predictions.parquet", folder
         self._outcomes: dict[str, Outcome] = {}
-        for stray in folder.glob("*.unfinished"):
+        for stray in folder.glob(f"*{UNFINISHED}"):
             stray.unlink()
         for file in sorted(folder.glob("predictions*.parquet")):
             try:
@@ -98,6 +98,6 @@ class RunLog:
 
 def _read(file: Path, split_hash: str) -> Iterator[tuple[str, Outcome]]:
     runs = read_frame(file)
-    current = pl.read_parquet_metadata(file.read_bytes()).get("split_hash") == split_hash
+    current = frame_notes(file).get("split_hash") == split_hash
     for key, seconds, predicted, flat in runs.iter_rows() if current else ():
         yield key, Outcome(seconds, np.array(predicted), np.reshape(flat, (len(predicted), -1)))

@@ -9,6 +9,7 @@ from bench.compute.markdown_text import markdown_text
 from bench.compute.progress import printable
 from bench.exports.description import USE, Description, Encoded, FeatureSet, Imported, Measured, Own
 from bench.exports.plugins import where_from
+from bench.report.cells import interval, markdown_table
 from bench.spec.candidate import RANDOM_WEIGHTS
 from bench.spec.plugin import ESTIMATOR
 from bench.spec.procedures import PROCEDURES
@@ -76,14 +77,14 @@ def _estimate(about: Description, board: Board) -> Iterator[str]:
     yield _table(
         ["Metric", "Value", f"{100 * about.statistics.level:g}% interval"],
         (
-            [row["metric"], _number(row["value"]), row["reason"] or _interval(row)]
+            [row["metric"], row["value"], row["reason"] or interval(row)]
             for row in metrics
             if row["metric"] not in _CALIBRATION
         ),
     )
     yield _table(
         ["Metric", "Raw", "Calibrated"],
-        ([row["metric"], _number(row["raw"]), _number(row["calibrated"])] for row in calibration),
+        ([row["metric"], row["raw"], row["calibrated"]] for row in calibration),
     )
 
 
@@ -169,21 +170,12 @@ def _licence(features: Encoded) -> str:
     )
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *(map(_text, row) for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    return "\n".join(markdown_table([dict(zip(header, row, strict=True)) for row in rows], header))
 
 
 def _list(items: Iterable[str]) -> str:
     return "\n".join(f"- {_text(item)}" for item in items)
-
-
-def _interval(row: dict[str, Any]) -> str:
-    return f"{_number(row['low'])} to {_number(row['high'])}"
-
-
-def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.3f}"
 
 
 def _text(text: str) -> str:

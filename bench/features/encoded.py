@@ -8,8 +8,7 @@ import polars as pl
 
 from bench.compute.executor import Executor
 from bench.compute.progress import say, track
-from bench.features.recipe import Extractor as Extractor
-from bench.features.recipe import Listed, Recipe
+from bench.features.recipe import Extractor, Listed, Recipe
 from bench.features.spreading import encode_all, likely_crops
 from bench.features.store import Entry, FeatureStore
 from bench.images.sources import FIELD, Source

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from bench.compute.files import digest, read_json, write_json
+from bench.compute.files import UNFINISHED, digest, read_json, write_json
 from bench.compute.frames import read_frame, write_frame
 from bench.compute.progress import say
 from bench.features.bags import Bags
@@ -147,7 +147,7 @@ class StoreWriter:
         self._unsaved: dict[str, np.ndarray] = {}
         self._unsaved_bytes = 0
         self._saved_at = time.monotonic()
-        for stray in folder.glob("*.unfinished"):
+        for stray in folder.glob(f"*{UNFINISHED}"):
             stray.unlink()
         for file in sorted(folder.glob("*.safetensors")):  # shards sort after parts, and so win
             if is_intact(file):

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
+from bench.board.notes import weighing
 from bench.board.schema import Rows
 from bench.report.axes import Scale
 from bench.report.cells import interval, level_of, show
@@ -57,7 +58,7 @@ def board_forest(rows: Rows, metric: str, weight: str, facts: dict[str, Any]) ->
         name = row["name"] + " *" * bool(marks(row))
         own = Estimate(name, row["value"], row["low"], row["high"], marker_of(row), aside)
         groups.setdefault(f"{row['kind']}s".upper(), []).append(own)
-    label = axis_label(metric, facts) + "; patients weigh alike" * (weight == "patient")
+    label = axis_label(metric, facts) + weighing(weight)
     drawing = forest(groups, label, WIDE)
     drawing.paragraph(
         "Diamond: a procedure. Filled circle: not shown to be worse than the best candidate."

@@ -63,7 +63,7 @@ def _view(board: PublicBoard, metric: str, weight: str) -> dict[str, Any]:
         return row | told | {"places": places, "marker": marker_of(row)}
 
     return {
-        "label": axis_label(metric, board.facts) + "; patients weigh alike" * (weight == "patient"),
+        "label": axis_label(metric, board.facts) + notes.weighing(weight),
         "ticks": [(f"{100 * share:.1f}%", label) for share, label in scale.labelled()],
         "rows": list(map(drawn, rows)),
         "findings": board.findings(rows, metric),

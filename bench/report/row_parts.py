@@ -84,7 +84,7 @@ def _tables(board: PublicBoard, subject: Subject) -> Iterator[Table]:
         if key in layouts.WEIGHTED:
             for weight in WEIGHTS:
                 rows = board.section(subject.name, key, weight)
-                told = title + "; patients weigh alike" * (weight == "patient")
+                told = title + notes.weighing(weight)
                 yield Table(key, told, rows, layouts.laid_out(key, rows, facts), weight)
         elif key == "sites":
             for metric, shown in layouts.site_tables(rows, facts).items():

@@ -8,6 +8,7 @@ import polars as pl
 from bench.evaluation.control_scores import fold_counts, permutation_p, selector_scores
 from bench.evaluation.permuting import movable_share, peers
 from bench.evaluation.selection import Complexity, Contender
+from bench.report.layouts import NO_CANDIDATES
 from bench.spec.errors import BenchError
 from bench.spec.text import counted
 from bench.splits.checks import Check
@@ -28,7 +29,7 @@ def request_controls(
         registry = Registry.load(workspace)
         slugs = [registry.find(name) for name in names] or list(registry.candidates)
         if not slugs:
-            raise BenchError("There are no candidates yet. Add one with `bench submit FILE`.")
+            raise BenchError(NO_CANDIDATES)
         if not (permutations or inflation):
             slugs = []
         for slug, each in registry.candidates.items():

@@ -8,7 +8,7 @@ from bench.cohort.own_table import table_rows
 from bench.cohort.patients import read_patients
 from bench.cohort.recipes import TABLE_RECIPES
 from bench.cohort.rows import Row
-from bench.compute.files import write_bytes
+from bench.compute.files import UNFINISHED, write_bytes
 from bench.compute.progress import say
 from bench.spec.errors import SettingsError, not_one_of
 from bench.spec.params import RECIPE_DEFAULTS, Cohort, Params
@@ -102,4 +102,4 @@ def _ignore_outputs(workspace: Workspace, cohort: Cohort) -> None:
     with (workspace.root / ".gitignore").open("a") as ignored:
         ignored.write("\n# Made by `dvc repro`\n")
         ignored.writelines(f"/{workspace.stored_path(output)}\n" for output in outputs)
-        ignored.write("*.unfinished\n")
+        ignored.write(f"*{UNFINISHED}\n")

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Iterator
-from importlib.metadata import version
 from pathlib import Path
 
 from bench.board.reading import Board
@@ -19,6 +18,8 @@ from bench.exports.folder import check_destination
 from bench.exports.plugins import code_file
 from bench.exports.storing import Export
 from bench.images.sources import FIELD
+from bench.report.layouts import NO_CANDIDATES
+from bench.report.privacy import public_flag
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.procedures import ENSEMBLE, PROCEDURES
 from bench.spec.text import counted
@@ -31,6 +32,7 @@ from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
 from bench.workspace.plugins import copy_file
 from bench.workspace.rollback import sole_writer
+from bench.workspace.stages.evaluate import library_versions
 from bench.workspace.standings import Standings
 
 
@@ -63,7 +65,7 @@ class _Fitting:
                 "estimate is of the model that is exported."
             )
         if not self._board.table("entries"):
-            raise SettingsError("There are no candidates yet. Add one with `bench submit FILE`.")
+            raise SettingsError(NO_CANDIDATES)
         self._metrics = self._board.section(name, "metrics")
         self._standings = standings = Standings(workspace)
         self._audited, self._params = audited, params = standings.audited, standings.params
@@ -117,7 +119,7 @@ class _Fitting:
                 for slug, member in zip(members, model.members, strict=True)
             ],
             ensemble=records.EnsembleRecord.of(model.ensemble) if model.ensemble else None,
-            versions={name: version(name) for name in ("foldwise", "torch", "timm", "pillow")},
+            versions=library_versions(),
         )
         flags = list(self._flags(members, [finalists[at] for at in places]))
         imported = [s for s in names if "folder" in registry.feature_sets[s]]
@@ -141,8 +143,7 @@ class _Fitting:
         job, manifest = self._standings.runs[slug], self._audited.manifest
         each = self._standings.registry.candidates[slug]
         say(f"{each.name}: fitting on the whole cohort")
-        partial = manifest.filter(status="partial")["sample", "allowed"].rows()
-        inputs = digest([job.input_hashes(self._audited.split_hash), partial])
+        inputs = digest(job.input_hashes(self._audited.split_hash))
         saved = SavedFits(_saved_fits(self._workspace), inputs)
         metric, seed = job.told["metric"], job.told["seed"]
         evaluation = evaluate_candidate(
@@ -169,17 +170,13 @@ class _Fitting:
         )
 
     def _flags(self, members: list[str], finalists: list[Finalist]) -> Iterator[str]:
-        """The board's, for the row and its members, but for one that names samples."""
+        """The board's, for the row and its members, as they may be published."""
         if self._name in PROCEDURES:
             own = self._board.section(self._name, "flags")
-            yield from (f"on the board, {row['flag']}" for row in own)
+            yield from (f"on the board, {public_flag(row['flag'])}" for row in own)
         for slug, finalist in zip(members, finalists, strict=True):
             name = self._standings.registry.candidates[slug].name
-            copies = self._standings.runs[slug].results.record["copies"]
-            flags = [row["flag"] for row in self._board.section(name, "flags")]
-            if copies:
-                flags = [flag for flag in flags if not all(s in flag for s in copies[:2])]
-                flags.append(f"{len(copies):,} samples repeat another patient's features")
+            flags = [public_flag(row["flag"]) for row in self._board.section(name, "flags")]
             if unconverged := finalist.evaluation.unconverged:
                 flags.append(f"{counted(unconverged, 'fit')} on the whole cohort did not converge")
             yield from (f"for {name}, {flag}" for flag in flags)

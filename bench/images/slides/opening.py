@@ -1,7 +1,6 @@
 """Picks a slide's reader, and settles its µm/px and its thumbnail."""
 
 import io
-import threading
 from pathlib import Path
 
 from PIL import Image
@@ -16,9 +15,6 @@ from bench.images.slides.small import SmallSlide
 from bench.images.sources import FIELD, SLIDE, Source, has_slide_suffix, kind_of, read_header
 from bench.spec import limits
 from bench.spec.errors import BenchError, SettingsError
-
-# Two rows may name one file, and a process has one scratch name for each.
-_WRITING = threading.Lock()
 
 
 class UnsuitedError(BenchError):
@@ -78,8 +74,7 @@ def thumbnail_of(source: Source, slide: Slide) -> Thumbnail:
     thumbnail, notes, content = slide.thumbnail(), PngInfo(), io.BytesIO()
     notes.add_text("stamp", stamp)
     thumbnail.image.save(content, "PNG", pnginfo=notes, compress_level=1)
-    with _WRITING:
-        write_bytes(kept, content.getvalue())
+    write_bytes(kept, content.getvalue())
     return thumbnail
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from bench.compute.files import digest, file_digest, read_json
 from bench.compute.formats import DamagedError
-from bench.compute.frames import read_frame, write_frame
+from bench.compute.frames import frame_notes, read_frame, write_frame
 from bench.compute.progress import say, track
 from bench.evaluation.results import PREDICTIONS
 from bench.spec.errors import BenchError
@@ -80,9 +80,8 @@ def stored_control(workspace: Workspace, job: Run, name: str) -> pl.DataFrame | 
     """None unless it follows from the same inputs as the candidate's results."""
     file = workspace.controls / job.slug / name
     with contextlib.suppress(FileNotFoundError, DamagedError):
-        table = read_frame(file)
-        if pl.read_parquet_metadata(file.read_bytes()).get("inputs") == _inputs(job):
-            return table
+        if frame_notes(file).get("inputs") == _inputs(job):
+            return read_frame(file)
     return None
 
 

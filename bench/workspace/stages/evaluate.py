@@ -28,8 +28,7 @@ def run(workspace: Workspace, slug: str) -> None:
             f"{candidate.name}: the pooling {candidate.pooling.name} needs tiles, and each "
             "feature file holds one vector. Use `pooling: mean`."
         )
-    partial = manifest.filter(status="partial")["sample", "allowed"].rows()
-    inputs = digest([job.input_hashes(audited.split_hash), partial])
+    inputs = digest(job.input_hashes(audited.split_hash))
     saved = SavedFits(workspace.local / "fits" / slug, inputs)
     evaluation = evaluate_candidate(
         job.learner, job.bags, manifest, splits, job.told["metric"], job.told["seed"], saved
@@ -56,11 +55,15 @@ def run(workspace: Workspace, slug: str) -> None:
         "copies": _copies(job, audited),
         "overwrites": max(store.overwrites() for store in job.stores()),
         **job.input_hashes(audited.split_hash),
-        "versions": {name: version(name) for name in ("foldwise", "torch", "timm", "pillow")},
+        "versions": library_versions(),
     }
     job.results.write(tables, record)
     shutil.rmtree(saved.folder, ignore_errors=True)
     say(f"{candidate.name}: {evaluation.fits:,} fits")
+
+
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in ("foldwise", "torch", "timm", "pillow")}
 
 
 def focus_predictions(job: Run, models: FoldModels, audited: Audited) -> pl.DataFrame | None:
