@@ -26,6 +26,7 @@ class Encoding(NamedTuple, Generic[Value]):
 
 
 ARRAYS = Encoding[dict[str, Floats]](save, load)
+ARRAY = Encoding[Floats](lambda array: save({"array": array}), lambda each: load(each)["array"])
 ROWS = Encoding[dict[str, Rows]](lambda tables: json.dumps(tables).encode(), json.loads)
 
 

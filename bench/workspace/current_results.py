@@ -15,10 +15,11 @@ from bench.workspace.runs import Run
 def current_runs(workspace: Workspace, split_hash: str) -> dict[str, Run]:
     """By name, the candidates whose results follow from the stored splits, features, settings."""
     runs = {}
+    known: dict[str, str] = {}
     for slug, each in Registry.load(workspace).candidates.items():
         with contextlib.suppress(FileNotFoundError):
             run = Run(workspace, slug)
-            if run.results.record.items() >= run.input_hashes(split_hash).items():
+            if run.results.record.items() >= run.input_hashes(split_hash, known).items():
                 run.results.checked(PREDICTIONS)
                 runs[each.name] = run
     return runs

@@ -34,11 +34,17 @@ class Run:
     def bags(self, samples: Sequence[str], perturbation: str | None = None) -> Bags:
         return bags_from(self.stores(perturbation))(samples)
 
-    def input_hashes(self, split_hash: str) -> dict[str, str]:
-        """Results whose record has other hashes are out of date."""
+    def input_hashes(self, split_hash: str, known: dict[str, str] | None = None) -> dict[str, str]:
+        """Results whose record has other hashes are out of date.
+
+        Runs that are checked together share `known`, and so read each feature set's index once.
+        """
+        known, sets = {} if known is None else known, self.told["features"]
+        for slug, store in zip(sets, self.stores(), strict=True):
+            known[slug] = known.get(slug) or store.fingerprint()
         return {
             "split_hash": split_hash,
-            "features_hash": digest([store.fingerprint() for store in self.stores()]),
+            "features_hash": digest([known[slug] for slug in sets]),
             "settings_hash": digest(self.told),
         }
 

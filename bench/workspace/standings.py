@@ -31,12 +31,12 @@ class Standings:
         self.runs: dict[str, Run] = {}
         self.candidates: list[StoredCandidate] = []
         problems = []
+        known: dict[str, str] = {}
         for slug, each in self.registry.candidates.items():
             try:
                 run = self.runs[slug] = Run(workspace, slug)
-                current = (
-                    run.results.record.items() >= run.input_hashes(self.audited.split_hash).items()
-                )
+                hashes = run.input_hashes(self.audited.split_hash, known)
+                current = run.results.record.items() >= hashes.items()
             except FileNotFoundError:
                 current = False
             if not current:
