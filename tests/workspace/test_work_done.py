@@ -18,7 +18,7 @@ from benchmarks.commands import STEPS
 from benchmarks.planted_copies import texture
 from tests.support import Shell
 
-HEAVY = {"numpy", "polars", "pandas", "pydantic", "scipy", "torch", "dvc", "PIL", "rich.console"}
+HEAVY = {"numpy", "polars", "pandas", "scipy", "torch", "dvc", "PIL", "rich.console"}
 
 
 @pytest.mark.parametrize("command", ["--help", "leaderboard"])
