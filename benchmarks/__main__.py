@@ -6,6 +6,10 @@ from pkgutil import resolve_name
 # Commands go first: a child process starts out counting its parent's memory as its own.
 BENCHMARKS = {
     "commands": "benchmarks.commands:commands",
+    "commands-small": "benchmarks.commands:small",
+    "commands-images": "benchmarks.commands:images",
+    "commands-rows": "benchmarks.commands:rows",
+    "commands-candidates": "benchmarks.commands:candidates",
     "study": "benchmarks.study:study",
     "peers": "benchmarks.peers:peers",
     "kirc-board": "benchmarks.mil_commands:kirc_board",
@@ -45,6 +49,6 @@ BENCHMARKS = {
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(BENCHMARKS):
         sys.exit(f"Unknown: {', '.join(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
-    for name in sys.argv[1:] or BENCHMARKS:
+    for name in sys.argv[1:] or [each for each in BENCHMARKS if "commands-" not in each]:
         for result in resolve_name(BENCHMARKS[name])():
             print(result if isinstance(result, str) else result.row(), flush=True)

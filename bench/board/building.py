@@ -67,6 +67,7 @@ def write_board(path: Path, tables: dict[str, Rows], facts: dict[str, Any]) -> N
                 f"(SELECT unnest(from_json({sql_text(rows)}, {sql_text(structure)})) AS row)"
             )
         board.execute("COMMIT")
+        board.execute("CHECKPOINT")  # closing would do it too, but say nothing of a full disk
 
 
 def headline_metrics(tables: dict[str, Rows], facts: dict[str, Any]) -> dict[str, Any]:

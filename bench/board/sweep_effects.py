@@ -59,7 +59,9 @@ class Scorer:
             else:
                 test = judge_factor(own, level)
                 estimates = zip(names, means[term].resampled[0], own.margins(level), strict=True)
-                levels += [_level_row(runs, term[0], name, *rest) for (name,), *rest in estimates]
+                levels += [
+                    _level_row(runs, metric, term[0], name, *rest) for (name,), *rest in estimates
+                ]
             effects.append(
                 {"factor": ":".join(term), "best": " with ".join(names[test.best])}
                 | {"tied": [names[k][0] for k in test.tied]}
@@ -126,8 +128,9 @@ class Scorer:
 
 
 def _level_row(
-    runs: Sequence[Run], factor: str, level: str, mean: float, margin: float
+    runs: Sequence[Run], metric: str, factor: str, level: str, mean: float, margin: float
 ) -> dict[str, Any]:
     failed = sum(run.outcome.failed for run in runs if run.levels[factor] == level)
-    interval = {"mean": float(mean), "low": float(mean - margin), "high": float(mean + margin)}
+    low, high = np.clip([mean - margin, mean + margin], *METRICS[metric].bounds).tolist()
+    interval = {"mean": float(mean), "low": low, "high": high}
     return {"factor": factor, "level": level, **interval, "failed": failed}

@@ -8,7 +8,7 @@ from bench.board.subsets import FEWEST_FOR_AN_INTERVAL, why_undefined
 from bench.cohort.prediction_table import PredictionTable
 from bench.spec.params import Statistics
 from bench.spec.text import counted
-from bench.stats.arrays import Flags, Floats
+from bench.stats.arrays import Flags, Floats, Weights
 from bench.stats.bootstrap import Estimate, draw_weights, estimate
 from bench.stats.catalogue import metrics_for
 from bench.stats.confusion import CONFUSION_METRICS, weighted_confusion
@@ -78,7 +78,7 @@ def about_scores(table: PredictionTable, statistics: Statistics) -> list[str]:
 
 
 def _scores(
-    table: PredictionTable, rows: Flags, classes: int, weights: Floats, weight: str
+    table: PredictionTable, rows: Flags, classes: int, weights: Weights, weight: str
 ) -> dict[str, Floats]:
     labels, predicted, patients = table.labels[rows], table.predicted[rows], table.patients[rows]
     shares = 1 / np.bincount(patients)[patients] if weight == "patient" else None

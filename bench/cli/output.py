@@ -2,6 +2,7 @@
 
 import json
 import math
+import shutil
 import sys
 from collections.abc import Sequence
 from decimal import Decimal
@@ -46,7 +47,6 @@ def print_rows(rows: Rows, format: Format, columns: Sequence[str] = ()) -> None:
 
 def print_paragraph(lines: Sequence[str], format: Format) -> None:
     """Sentences that belong with a table. Beside JSON or CSV they go to standard error."""
-    import shutil
     import textwrap
 
     for line in map(printable, lines):
@@ -60,20 +60,17 @@ def print_paragraph(lines: Sequence[str], format: Format) -> None:
 
 
 def _print_table(rows: Rows, columns: Sequence[str]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    from bench.cli.text_table import text_table
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for column in columns:
-        numbers = holds_numbers(rows, column)
-        table.add_column(
-            Text(show(column)), justify="right" if numbers else "left", overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*(Text(show(value)) for value in row.values()))
-    Console().print(table)
+    header, body = text_table(
+        list(map(show, columns)),
+        [list(map(show, row.values())) for row in rows],
+        [holds_numbers(rows, column) for column in columns],
+        shutil.get_terminal_size().columns,
+    )
+    rule = "─" if sys.stdout.encoding.lower().startswith("utf") else "-"
+    typer.secho("\n".join(header), bold=True)
+    print(rule * max(map(len, header)), *body, sep="\n")
 
 
 def _plain(value: Any) -> Any:

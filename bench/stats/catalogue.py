@@ -1,5 +1,6 @@
 """The metrics by name. Reading commands import this, so it imports no NumPy."""
 
+from math import inf
 from typing import NamedTuple
 
 from bench.spec.errors import SettingsError, not_one_of
@@ -8,28 +9,29 @@ from bench.spec.errors import SettingsError, not_one_of
 class Metric(NamedTuple):
     lower_is_better: bool = False
     needs_order: bool = False
+    bounds: tuple[float, float] = (0, 1)
 
 
 METRICS = {
-    "qwk": Metric(needs_order=True),
+    "qwk": Metric(needs_order=True, bounds=(-1, 1)),
     "macro_f1": Metric(),
     "balanced_accuracy": Metric(),
     "accuracy": Metric(),
-    "kappa": Metric(),
+    "kappa": Metric(bounds=(-1, 1)),
     "macro_precision": Metric(),
     "macro_specificity": Metric(),
     "weighted_precision": Metric(),
     "weighted_f1": Metric(),
     "macro_auroc": Metric(),
     "macro_auprc": Metric(),
-    "maoe": Metric(lower_is_better=True, needs_order=True),
+    "maoe": Metric(lower_is_better=True, needs_order=True, bounds=(0, inf)),
     "severe_error": Metric(lower_is_better=True, needs_order=True),
     "ece": Metric(lower_is_better=True),
-    "brier": Metric(lower_is_better=True),
-    "nll": Metric(lower_is_better=True),
+    "brier": Metric(lower_is_better=True, bounds=(0, 2)),
+    "nll": Metric(lower_is_better=True, bounds=(0, inf)),
     "calibrated_ece": Metric(lower_is_better=True),
-    "calibrated_brier": Metric(lower_is_better=True),
-    "calibrated_nll": Metric(lower_is_better=True),
+    "calibrated_brier": Metric(lower_is_better=True, bounds=(0, 2)),
+    "calibrated_nll": Metric(lower_is_better=True, bounds=(0, inf)),
 }
 
 

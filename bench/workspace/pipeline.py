@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import shutil
 import signal
@@ -32,16 +33,24 @@ _DVC = (
 
 def set_up(workspace: Workspace) -> None:
     """Starts git and DVC where they are missing. DVC must not report on patient data."""
+    from dvc.config import Config
+    from dvc.exceptions import DvcException
+    from dvc.logger import set_loggers_level
+    from dvc.repo import Repo
+
+    root, failure = workspace.root, f"Could not set up git and DVC in {workspace.root}"
     # 1 means that a repository holds this folder and does not ignore it.
     held = _quietly(workspace, ["git", "check-ignore", "--quiet", "."]).returncode == 1
-    steps = [] if held else [["git", "init", "--quiet"]]
-    if not (workspace.root / ".dvc" / "config").exists():
-        nested = held and not (workspace.root / ".git").exists()
-        steps.append(_dvc("init", "--quiet", *["--subdir"] * nested))
-    steps += [_dvc("config", f"core.{name}", "false") for name in ("analytics", "check_update")]
-    for step in steps:
-        if (result := _quietly(workspace, step)).returncode:
-            raise BenchError(f"Could not set up git and DVC in {workspace.root}: {result.stderr}")
+    if not held and (result := _quietly(workspace, ["git", "init", "--quiet"])).returncode:
+        raise BenchError(f"{failure}: {result.stderr}")
+    try:
+        with contextlib.chdir(root), set_loggers_level(logging.CRITICAL):
+            if not (root / ".dvc" / "config").exists():
+                Repo.init(str(root), subdir=held and not (root / ".git").exists()).close()
+            with Config(str(root / ".dvc")).edit() as settings:
+                settings["core"] |= {"analytics": "false", "check_update": "false"}
+    except DvcException as error:
+        raise BenchError(f"{failure}: {error}") from None
 
 
 def reproduce(workspace: Workspace, *targets: str, **variables: str) -> bool:
