@@ -18,7 +18,7 @@ def check_size(path: Path, text: str) -> None:
     values = characters = 0
     opened: list[list[Any]] = []  # anchor, both counts at its start, and its deepest level
     anchors: dict[str | None, tuple[int, int, int]] = {}
-    for event in YAML(typ="base").parse(text):
+    for event in YAML(typ="base", pure=True).parse(text):
         depth, size = len(opened), (0, 0, 0)
         if isinstance(event, events.CollectionEndEvent):
             anchor, first_value, first_character, deepest = opened.pop()
@@ -56,7 +56,7 @@ def check_for_dvc(path: Path) -> None:
     except UnicodeDecodeError:
         raise SettingsError(f"{path}: DVC reads only UTF-8. Save the file as that.") from None
     with reporting(path, text):
-        content = YAML(typ="safe").load(text)
+        content = YAML(typ="safe", pure=True).load(text)
     if (value := next(_unusable_in_dvc(content), None)) is not None:
         raise SettingsError(f"{path}: DVC needs {value} to be text. Put it in 'single quotes'.")
 

@@ -59,7 +59,7 @@ def _tidied(text: str) -> str:
 
 @lru_cache(1)  # each cell of a matrix asks for the lines of its errors
 def _documents(text: str) -> list[Node]:
-    return [node for node in YAML(typ="base").compose_all(text) if node.value]
+    return [node for node in YAML(typ="base", pure=True).compose_all(text) if node.value]
 
 
 def _content(node: Node, path: Path, keys: Mapping[str, str]) -> Any:
