@@ -11,7 +11,7 @@ from bench.features.catalogue import ENCODERS
 from bench.features.extraction import extract
 from bench.features.general_encoders import GENERAL_ENCODERS
 from bench.features.hub import fetch_weights, pin_timm_model
-from bench.features.network import Network
+from bench.features.network import BATCH_SIZES, Network
 from bench.images.sources import Source
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.view import View
@@ -63,7 +63,8 @@ def test_batches_span_images_and_a_bad_file_costs_no_other(field, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["resnet18", "dinov2-s"])
-def test_bfloat16_features_are_close_to_float32(name, field):
+def test_bfloat16_features_are_close_to_float32(name, field, monkeypatch):
+    monkeypatch.setitem(BATCH_SIZES, "cpu", 1)  # a batch is padded, and emulation is slow
     full, half = (
         encode(ENCODERS[name], [field], precision=precision)[field].features
         for precision in ("float32", "bfloat16")

@@ -17,7 +17,8 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 # Libraries read these as they are imported, which is too early for a fork.
-READ_ON_IMPORT = ("PYTHON", "HF_", "OMP_", "CUDA_", "POLARS_", "DASK_", "MPL", "LC_", "LANG")
+READ_ON_IMPORT = ("PYTHON", "OMP_", "CUDA_", "POLARS_", "DASK_", "MPL", "LC_", "LANG")
+READ_ON_IMPORT += ("HF_ENDPOINT", "HF_HOME")
 
 
 def _read_on_import():

@@ -16,7 +16,7 @@ import socketserver
 import sys
 import threading
 import traceback
-from importlib import import_module
+from importlib import import_module, reload
 
 import bench
 
@@ -42,6 +42,7 @@ class Command(socketserver.StreamRequestHandler):
         os.chdir(folder)
         os.environ.clear()
         os.environ.update(variables)
+        reload(sys.modules["huggingface_hub.constants"])  # which reads the variables
         # Code that forgets its seed must still differ from run to run.
         sys.modules["numpy"].random.seed()
         sys.modules["torch"].default_generator.seed()

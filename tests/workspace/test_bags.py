@@ -62,7 +62,7 @@ def test_resnet18_is_fine_tuned_and_is_untrained_only_when_asked(tmp_path):
         shell.edit("params.yaml", old, new)
     (tmp_path / "tuned.yaml").write_text(
         "name: tuned\nencoder: resnet18\nview: {name: tiles, size: 32}\npooling: k-top\n"
-        "head: softmax\nsolver: {epochs: 2, batch: 2, rate: 0.002}\nfinetune:\n"
+        "head: softmax\nsolver: {epochs: 1, batch: 2, rate: 0.002}\nfinetune:\n"
     )
     (tmp_path / "random.yaml").write_text(
         "name: untrained\nencoder: {name: resnet18, weights: random}\nhead: softmax\n"

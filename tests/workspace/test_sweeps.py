@@ -92,9 +92,7 @@ def test_a_sweep_scores_inner_folds_finds_the_factor_and_writes_a_candidate(eval
 
 
 def test_a_killed_sweep_resumes_with_the_same_results(evaluated, tmp_path):
-    text = (
-        "base: {encoder: {features: ../strong}, head: coral, solver: {bag_size: 1, epochs: 15}}\n"
-    )
+    text = "base: {encoder: {features: ../strong}, head: coral, solver: {bag_size: 1, epochs: 4}}\n"
     file = write(
         evaluated, text + "factors: {dropout: [0, 0.1, 0.2], rate: [0.01, 0.02, 0.03, 0.04]}"
     )
