@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from bench.cohort.manifest import NO_PATIENT, build_manifest
+from bench.cohort.manifest import NO_ID, build_manifest
 from bench.cohort.rows import Row
 from bench.compute.numbers import as_array
 from bench.spec.errors import BenchError, SettingsError, not_one_of
@@ -51,7 +51,7 @@ def patients_of(groups: Values) -> list[str]:
     if groups is None:
         raise SettingsError("groups: give each sample's patient. It is never guessed.")
     patients = [each or "" for each in texts(groups, "groups")]
-    absent = {each for each in set(patients) if NO_PATIENT.fullmatch(fold(each))}
+    absent = {each for each in set(patients) if NO_ID.fullmatch(fold(each))}
     if missing := [at for at, each in enumerate(patients) if each in absent]:
         raise BenchError(
             f"groups: the patient is missing in {rows_named(missing)}. It is never guessed."

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from bench.board.entrants import Entrant, StoredCandidate, procedure_entrant
-from bench.compute.frames import matrix, read_frame
+from bench.compute.frames import matrix
 from bench.evaluation.ensemble import Ensemble, fit_ensemble
 from bench.evaluation.inner_scores import inner_scores
 from bench.evaluation.results import INNER_PREDICTIONS
@@ -26,7 +26,9 @@ class FoldEnsembles:
         self._candidates = sorted(candidates, key=lambda each: (each.submitted_as, each.version))
         self._folds: dict[tuple[int, int], Ensemble] = {}
         self._choices = []
-        places, inner = _aligned((each.name, _inner(each)) for each in self._candidates)
+        places, inner = _aligned(
+            (each.name, each.results.read(INNER_PREDICTIONS)) for each in self._candidates
+        )
         for fold in places.with_row_index("at").partition_by("repeat", "fold"):
             own = np.stack([each[fold["at"].to_numpy()] for each in inner])
             labels, parts = fold["label"].to_numpy(), fold["inner_fold"].to_numpy()
@@ -71,10 +73,6 @@ class FoldEnsembles:
                 )
             )
         return pl.concat(parts)
-
-
-def _inner(candidate: StoredCandidate) -> pl.DataFrame:
-    return read_frame(candidate.results.folder / INNER_PREDICTIONS)
 
 
 def _aligned(tables: Iterator[tuple[str, pl.DataFrame]]) -> tuple[pl.DataFrame, list[np.ndarray]]:

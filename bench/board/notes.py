@@ -7,6 +7,7 @@ from bench.spec.text import counted, first_few
 from bench.stats.catalogue import METRICS
 
 FEW_PATIENTS = 50
+NO_CANDIDATES = "There are no candidates yet. Add one with `bench submit FILE`."
 SYNTHETIC = "Synthetic demo cohort: these scores say nothing about real tissue."
 
 

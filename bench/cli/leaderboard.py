@@ -46,7 +46,7 @@ def print_board(
     else:
         print_rows(rows, format, layouts.BOARD_COLUMNS)
     if not rows:
-        footnotes = [layouts.NO_CANDIDATES]
+        footnotes = [notes.NO_CANDIDATES]
     gaps = board.section(SELECTOR, "gaps") if everyone else []
     findings = layouts.findings(everyone, metric, board.facts, gaps)
     cautions = layouts.cautions(board.facts, board.table("entries"))

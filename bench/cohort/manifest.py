@@ -39,13 +39,13 @@ YES_NO = dict.fromkeys(
 ) | dict.fromkeys(("false", "no", "n", "f", "0", "0.0", "falsch", "faux", "falso"), False)
 # In a column that only relates samples, these mean "none", not a lesion named NA.
 NOT_GIVEN = ("na", "n/a", "#n/a", "nan", "none", "null", "-")
-NO_PATIENT = re.compile(r"\W*|#?n/a|#[a-z/0]+[!?]|unknown|missing")  # `NA` can be an id
+NO_ID = re.compile(r"\W*|#?n/a|#[a-z/0]+[!?]|unknown|missing")  # `NA` can be an id
 _MPP_UNIT = re.compile(r"\s*[uµμ]m(/px|/pixel)?$")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+[1-9]\d")
 
 
 def patient_fault(patient: str) -> str | None:
-    if NO_PATIENT.fullmatch(fold(patient)):
+    if NO_ID.fullmatch(fold(patient)):
         given = f' ("{patient}")' if patient else ""
         return f"the patient is missing{given}. Fill it in: it is never guessed."
     if _ROUNDED_ID.fullmatch(patient):

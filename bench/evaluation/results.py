@@ -36,11 +36,14 @@ class Results:
 
     @cached_property
     def predictions(self) -> pl.DataFrame:
-        return read_frame(self.checked(PREDICTIONS))
+        return self.read(PREDICTIONS)
 
     @cached_property
     def inner_scores(self) -> pl.DataFrame:
-        return read_frame(self.checked(INNER_SCORES))
+        return self.read(INNER_SCORES)
+
+    def read(self, name: str) -> pl.DataFrame:
+        return read_frame(self.checked(name))
 
     def checked(self, name: str) -> Path:
         """A `dvc checkout` that is cut short leaves files of two versions in one folder."""

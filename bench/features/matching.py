@@ -6,12 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# Only these are cut from an id, since ids are full of other dots.
-_PICTURE_SUFFIXES = (
-    *(".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".avs", ".dcm"),
-    *(".czi", ".qptiff", ".isyntax", ".sdpc", ".vsi"),
-    *(".tif", ".tiff", ".png", ".jpg", ".jpeg", ".bmp", ".webp"),
-)
+from bench.images.sources import PICTURE_SUFFIXES
 
 
 class Match(NamedTuple):
@@ -25,10 +20,10 @@ def composed(name: str) -> str:
 
 
 def short_names(sample: str) -> list[str]:
-    """`slides/a.svs` may go by that, `slides/a`, `a.svs` or `a`."""
+    """`slides/a.svs` may go by that, `slides/a`, `a.svs` or `a`. Other dots are the id's own."""
     sample = composed(sample)
     stem, suffix = posixpath.splitext(sample)
-    names = [sample, stem] if suffix.lower() in _PICTURE_SUFFIXES else [sample]
+    names = [sample, stem] if suffix.lower() in PICTURE_SUFFIXES else [sample]
     return list(dict.fromkeys([*names, *map(posixpath.basename, names)]))
 
 

@@ -21,7 +21,6 @@ TITLES = {
     "provenance": "Provenance",
 }
 WEIGHTED = ("metrics", "classes", "calibration")
-NO_CANDIDATES = "There are no candidates yet. Add one with `bench submit FILE`."
 
 
 def board_table(rows: Rows, metric: str, facts: dict[str, Any]) -> Rows:

@@ -24,7 +24,7 @@ def readme(board: PublicBoard) -> str:
         shown = layouts.board_table(rows, metric, board.facts)
         lines += [*markdown_table(shown, list(shown[0])), ""]
     below = [*board.findings(rows, metric), *layouts.footnotes(rows), *board.cautions()]
-    lines += [f"- {_sentence(note)}" for note in (below if rows else [layouts.NO_CANDIDATES])]
+    lines += [f"- {_sentence(note)}" for note in (below if rows else [notes.NO_CANDIDATES])]
     closing = "`dvc repro` writes this file again. `bench report` gives every metric and figure."
     return "\n".join([*lines, "", closing, ""])
 

@@ -3,8 +3,7 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from scipy.cluster.hierarchy import DisjointSet
-
+from bench.cohort.relations import linked_groups
 from bench.compute.files import digest
 from bench.compute.progress import track
 from bench.compute.threads import threaded_map
@@ -35,10 +34,9 @@ def find_similar(
     if sheet:
         shown = [Shown((Path(a), Path(b)), (a, b), match) for a, b, match in found]
         draw_sheet(shown, sheet)
-    pairs, groups = [(places[a], places[b]) for a, b, _ in found], DisjointSet(places.values())
-    for pair in pairs:
-        groups.merge(*pair)
-    return pairs, {at: str(groups[at]) for pair in pairs for at in pair}
+    groups = linked_groups(pair[:2] for pair in found)
+    pairs = [(places[a], places[b]) for a, b, _ in found]
+    return pairs, {places[name]: first for name, first in groups.items()}
 
 
 def _pixels(path: Path) -> str | None:

@@ -6,13 +6,11 @@ import unicodedata
 import numpy as np
 import polars as pl
 
-from bench.cohort.manifest import NOT_GIVEN
+from bench.cohort.manifest import NO_ID, NOT_GIVEN
 from bench.cohort.relations import patient_key, relation_keys
 from bench.spec.text import fold
 from bench.stats.arrays import Integers
 from bench.stats.linkage import linked
-
-_NO_SITE = re.compile(r"\W*|#[a-z/0]+[!?]|unknown|missing")
 
 
 def site_names(samples: pl.DataFrame) -> pl.Series:
@@ -24,7 +22,7 @@ def site_names(samples: pl.DataFrame) -> pl.Series:
     names = {}
     for given in sorted(set(samples["site"].drop_nulls())):
         key = _site_key(given)
-        if key not in NOT_GIVEN and not _NO_SITE.fullmatch(fold(given)):
+        if key not in NOT_GIVEN and not NO_ID.fullmatch(fold(given)):
             names[given] = spelling.setdefault(key, " ".join(given.split()))
     return pl.Series("site", [names.get(given) for given in samples["site"]], pl.String)
 

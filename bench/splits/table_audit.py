@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from bench.cohort.manifest import NO_PATIENT, NOT_GIVEN
+from bench.cohort.manifest import NO_ID, NOT_GIVEN
 from bench.cohort.relations import RELATIONS, ids_across_patients
 from bench.cohort.tables import OPTION_ADVICE, Table, checking, find_table, header_key, open_table
 from bench.spec.errors import SettingsError
@@ -119,7 +119,7 @@ def _samples(table: Table, titles: dict[str, str]) -> pl.DataFrame:
         for name in ("label", "lesion", "field"):
             if fold(cells.get(name, "")) in NOT_GIVEN:
                 del cells[name]
-        if NO_PATIENT.fullmatch(fold(cells.get("patient", ""))):
+        if NO_ID.fullmatch(fold(cells.get("patient", ""))):
             cells.pop("patient", None)
         if "label" in cells:
             cells["label"] = fold(cells["label"])

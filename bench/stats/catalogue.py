@@ -47,3 +47,11 @@ def check_metric(name: str, nominal: bool) -> Metric:
             f"{name} needs ordered classes, and this cohort is nominal. Use balanced_accuracy."
         )
     return METRICS[name]
+
+
+def checked_metrics(given: list[str], nominal: bool) -> list[str]:
+    """From an option that may be repeated, or hold several names between commas."""
+    names = list(dict.fromkeys(name.strip() for each in given for name in each.split(",")))
+    for name in names:
+        check_metric(name, nominal)
+    return names

@@ -17,7 +17,7 @@ from bench.spec.errors import BenchError, SettingsError
 from bench.spec.params import Cohort
 from bench.spec.procedures import PROCEDURES
 from bench.splits.gate import unseen_folds
-from bench.stats.catalogue import check_metric
+from bench.stats.catalogue import checked_metrics
 from bench.workspace.layout import Workspace
 from bench.workspace.registry import Registration, Registry
 from bench.workspace.rollback import register_and_run, sole_writer
@@ -51,12 +51,18 @@ def perturbations(workspace: Workspace, name: str, metrics: list[str]) -> Rows:
         slugs = [Registry.load(workspace).find(name)]
     _request(workspace, "robustness", slugs)
     standings = Standings(workspace)
-    perturbed = standings.gathered(
-        name, lambda s: read_frame(workspace.robustness / f"{s}.parquet")
-    )
-    return perturbation_effects(
-        standings.predictions(name), perturbed, metrics, standings.resampler
-    )
+    return perturbation_rows(workspace, standings, name, standings.predictions(name), metrics)
+
+
+def perturbation_rows(
+    workspace: Workspace,
+    standings: Standings,
+    name: str,
+    original: pl.DataFrame,
+    metrics: list[str],
+) -> Rows:
+    perturbed = standings.gathered(name, lambda slug: read_frame(workspace.robustness_file(slug)))
+    return perturbation_effects(original, perturbed, metrics, standings.resampler)
 
 
 def focus(workspace: Workspace, name: str) -> Rows:
@@ -70,8 +76,12 @@ def focus(workspace: Workspace, name: str) -> Rows:
             f"{', '.join(lacking)} cannot score the focus pairs without features for each of their "
             "images, the `view` ones too. Add those files, and run `dvc repro`."
         )
-    predictions, params = standings.gathered(name, lambda s: read_frame(files[s])), standings.params
-    ordered = not params.cohort.nominal
+    return focus_rows(standings, name)
+
+
+def focus_rows(standings: Standings, name: str) -> Rows:
+    predictions = standings.gathered(name, lambda slug: standings.runs[slug].results.read(FOCUS))
+    params, ordered = standings.params, not standings.params.cohort.nominal
     return focus_consistency(predictions, standings.audited.manifest, params.statistics, ordered)
 
 
@@ -98,10 +108,7 @@ def explanation(workspace: Workspace, name: str) -> tuple[Rows, Path]:
 
 
 def _checked(metrics: list[str], cohort: Cohort) -> list[str]:
-    metrics = [name.strip() for given in metrics for name in given.split(",")]
-    for metric in metrics:
-        check_metric(metric, cohort.nominal)
-    return list(dict.fromkeys(metrics)) or [cohort.main_metric]
+    return checked_metrics(metrics, cohort.nominal) or [cohort.main_metric]
 
 
 def _request(workspace: Workspace, analysis: str, slugs: list[str]) -> None:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from bench.board.notes import NO_CANDIDATES
 from bench.evaluation.control_scores import fold_counts, permutation_p, selector_scores
 from bench.evaluation.permuting import movable_share, peers
 from bench.evaluation.selection import Complexity, Contender
-from bench.report.layouts import NO_CANDIDATES
 from bench.spec.errors import BenchError
 from bench.spec.text import counted
 from bench.splits.checks import Check

@@ -10,7 +10,7 @@ from bench.cohort.manifest import reason_to_exclude
 from bench.cohort.near_duplicates import FOUND, JOINED, MATCH, name_pairs, unexpected
 from bench.cohort.rows import Row
 from bench.compute.files import digest, read_json, write_json
-from bench.compute.frames import read_frame, write_frame
+from bench.compute.frames import frame_notes, read_frame, write_frame
 from bench.compute.progress import say
 from bench.images.sources import FIELD
 from bench.spec.params import Cohort
@@ -30,7 +30,7 @@ def search_copies(workspace: Workspace, cohort: Cohort, rows: list[Row]) -> list
     here = all((root / path).exists() for path in islice(paths.values(), 1))
 
     wanted, stored = digest([METHODS["copies"], sorted(paths)]), workspace.found_copies
-    if here and not (stored.exists() and _searched(stored) == wanted):
+    if here and not (stored.exists() and frame_notes(stored)["search"] == wanted):
         write_frame(stored, _search(workspace, root, paths), {"search": wanted})
     if not stored.exists():
         return []  # which the audit reports
@@ -46,10 +46,6 @@ def search_copies(workspace: Workspace, cohort: Cohort, rows: list[Row]) -> list
     others = sum(row.kind != FIELD for row in used)
     write_json(workspace.copy_record, {"fields": len(paths), "others": others, "sheet": drawn})
     return pairs.filter(status=JOINED).select("pixels", "other_pixels").sort(pl.all()).rows()
-
-
-def _searched(file: Path) -> str:
-    return pl.read_parquet_metadata(file.read_bytes())["search"]
 
 
 def _search(workspace: Workspace, root: Path, paths: dict[str, str]) -> pl.DataFrame:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench.board.notes import NO_CANDIDATES
 from bench.board.reading import Board
 from bench.cohort.relations import relation_keys
 from bench.compute.files import digest
@@ -18,7 +19,6 @@ from bench.exports.folder import check_destination
 from bench.exports.plugins import code_file
 from bench.exports.storing import Export
 from bench.images.sources import FIELD
-from bench.report.layouts import NO_CANDIDATES
 from bench.report.privacy import public_flag
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.procedures import ENSEMBLE, PROCEDURES

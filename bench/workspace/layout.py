@@ -84,6 +84,9 @@ class Workspace:
     def feature_folder(self, slug: str, perturbation: str | None = None) -> Path:
         return self.perturbed / slug / perturbation if perturbation else self.features / slug
 
+    def robustness_file(self, slug: str) -> Path:
+        return self.robustness / f"{slug}.parquet"
+
     def explained_samples(self, slug: str) -> Path:
         return self.explanations / slug / "samples.parquet"
 

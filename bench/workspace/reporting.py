@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from bench.board.consistency import focus_consistency
-from bench.board.differences import perturbation_effects
+from bench.board.notes import NO_CANDIDATES
 from bench.board.reading import Board
 from bench.board.schema import Rows
 from bench.board.sweep_reading import read_report
@@ -17,13 +16,13 @@ from bench.evaluation.results import CURVES, FOCUS
 from bench.report.building import PAGE, Wanted, report_files
 from bench.report.content import Study, Subject
 from bench.report.folder import write_report
-from bench.report.layouts import NO_CANDIDATES
 from bench.report.public_board import PublicBoard
 from bench.spec.errors import BenchError, SettingsError, suggestion
 from bench.spec.procedures import PROCEDURES, SELECTOR
 from bench.spec.text import first_few
-from bench.stats.catalogue import check_metric, metrics_for
+from bench.stats.catalogue import checked_metrics, metrics_for
 from bench.workspace import pipeline
+from bench.workspace.analyses import focus_rows, perturbation_rows
 from bench.workspace.auditing import audit_workspace
 from bench.workspace.freshness import absent_inputs, changes_since
 from bench.workspace.layout import Workspace
@@ -60,9 +59,7 @@ def write(workspace: Workspace, request: Request) -> Path:
 
 
 def _wanted(request: Request, names: list[str], facts: dict[str, Any]) -> Wanted:
-    metrics = [name.strip() for given in request.metrics for name in given.split(",")]
-    for metric in metrics:
-        check_metric(metric, facts["nominal"])
+    metrics = checked_metrics(request.metrics, facts["nominal"])
     for name in (name for name in request.rows if name not in names):
         raise SettingsError(
             f'"{name}" is not shown on the board.{suggestion(name, names)} See `bench leaderboard`.'
@@ -145,26 +142,19 @@ class _Gathering:
         else:
             slugs = [self._registry.find(name)]
             results, folder = self._standings.runs[slugs[0]].results, f"candidates/{slugs[0]}"
-            predictions, learning = results.predictions, read_frame(results.folder / CURVES)
+            predictions, learning = results.predictions, results.read(CURVES)
         perturbations = self._perturbations(name, slugs, predictions)
         return Subject(name, folder, predictions, learning, perturbations, self._focus(name, slugs))
 
     def _perturbations(self, name: str, slugs: list[str], predictions: pl.DataFrame) -> Rows:
         if not all(self._is_current(f"robustness@{slug}") for slug in slugs):
             return []
-        standings, folder = self._standings, self._workspace.robustness
-        perturbed = standings.gathered(name, lambda slug: read_frame(folder / f"{slug}.parquet"))
-        metrics = [standings.params.cohort.main_metric]
-        return perturbation_effects(predictions, perturbed, metrics, standings.resampler)
+        metrics = [self._standings.params.cohort.main_metric]
+        return perturbation_rows(self._workspace, self._standings, name, predictions, metrics)
 
     def _focus(self, name: str, slugs: list[str]) -> Rows:
-        files = {slug: self._workspace.predictions / slug / FOCUS for slug in slugs}
-        if not all(file.exists() for file in files.values()):
-            return []
-        standings, params = self._standings, self._standings.params
-        predictions = standings.gathered(name, lambda slug: read_frame(files[slug]))
-        manifest, ordered = standings.audited.manifest, not params.cohort.nominal
-        return focus_consistency(predictions, manifest, params.statistics, ordered)
+        ready = all((self._workspace.predictions / slug / FOCUS).exists() for slug in slugs)
+        return focus_rows(self._standings, name) if ready else []
 
     def _is_current(self, stage: str) -> bool:
         return stage in self._stages and stage not in self._old

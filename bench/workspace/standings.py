@@ -7,6 +7,7 @@ import polars as pl
 
 from bench.board.ensembles import FoldEnsembles
 from bench.board.entrants import Entrant, StoredCandidate, selector_entrant
+from bench.board.notes import NO_CANDIDATES
 from bench.board.resampling import Resampler
 from bench.compute.files import read_json
 from bench.spec.errors import BenchError
@@ -74,7 +75,7 @@ class Standings:
 
     def _procedure(self, name: str) -> Entrant:
         if not self.candidates:
-            raise BenchError("There are no candidates yet. Add one with `bench submit FILE`.")
+            raise BenchError(NO_CANDIDATES)
         return selector_entrant(self.candidates) if name == SELECTOR else self._ensembles.entrant()
 
     @cached_property

@@ -142,7 +142,7 @@ def _analyses_agree(workspace: Workspace, standings: Standings, run: Run) -> boo
     focus = focus_predictions(run, run.models, standings.audited)
     tables = {} if focus is None else {run.results.folder / results.FOCUS: focus}
     if "robustness" in asked:
-        tables[workspace.robustness / f"{run.slug}.parquet"] = predict_all(run)
+        tables[workspace.robustness_file(run.slug)] = predict_all(run)
     if "explain" in asked:
         tables[workspace.explained_samples(run.slug)] = measure(workspace, run, draw=False)
     return all(

@@ -54,7 +54,7 @@ def _views(workspace: Workspace) -> tuple[dict[str, str], list[Path], Path | Non
     pairs = ", ".join(f"({sql_text(slug)}, {sql_text(name)})" for slug, name in current.items())
     names = f"(VALUES {pairs}) AS names(slug, name)"
     for view, (file, columns) in _OF_CANDIDATES.items():
-        tables = source(*(workspace.predictions / slug / file for slug in current))
+        tables = source(*(run.results.checked(file) for run in runs.values()))
         views[view] = f"SELECT {columns} FROM {tables} JOIN {names} USING (slug)"
     if not board_follows(workspace, runs, split_hash):
         return views, files, None

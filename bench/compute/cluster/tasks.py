@@ -10,6 +10,7 @@ from distributed import Worker, get_worker
 from bench.compute.cluster.errors import ClusterError
 from bench.compute.cluster.parcels import Parcel, pack
 from bench.compute.cluster.versions import require_versions, versions
+from bench.compute.formats import DamagedError
 from bench.compute.machine import Machine
 from bench.compute.place import Cancelled, placed, stop_if_cancelled
 from bench.compute.shares import Hardware
@@ -87,6 +88,6 @@ def _opened(parcel: Parcel, worker: Worker) -> Any:
 
 
 def _naming(worker: Worker, error: BenchError) -> BenchError:
-    if isinstance(error, ClusterError):
+    if isinstance(error, ClusterError | DamagedError):  # a new one would lack the file's path
         return error
     return type(error)(f"On the worker {worker.address}: {error}")

@@ -12,7 +12,7 @@ from bench.workspace.runs import Run
 
 def run(workspace: Workspace, slug: str) -> None:
     job = Run(workspace, slug)
-    write_traced(workspace.robustness / f"{slug}.parquet", predict_all(job), job.results.record)
+    write_traced(workspace.robustness_file(slug), predict_all(job), job.results.record)
 
 
 def predict_all(job: Run) -> pl.DataFrame:
