@@ -12,9 +12,9 @@ from bench.cohort.rows import Row
 from bench.compute.numbers import as_array
 from bench.spec.errors import BenchError, SettingsError, not_one_of
 from bench.spec.params import Cohort
-from bench.spec.phrases import rows_named
+from bench.spec.phrases import counted, rows_named
 from bench.spec.settings_file import check_settings
-from bench.spec.text import counted, fold
+from bench.spec.text import fold
 
 
 class _HasArray(Protocol):

@@ -19,9 +19,9 @@ from bench.cohort.manifest import scored_samples
 from bench.evaluation import results
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.params import Params, Statistics
+from bench.spec.phrases import first_few
 from bench.spec.protocol import Holdout, Protocol
 from bench.spec.settings_file import check_settings
-from bench.spec.text import first_few
 from bench.splits.audit import audit, require_pass, split_hash
 from bench.splits.confounding import site_checks
 from bench.splits.drawing import draw_splits

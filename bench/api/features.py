@@ -9,8 +9,7 @@ import numpy as np
 from bench.api.columns import Values
 from bench.compute.numbers import as_array
 from bench.spec.errors import BenchError, SettingsError
-from bench.spec.phrases import rows_named
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few, rows_named
 from bench.stats.arrays import Floats
 
 _FORMS = "Give [samples, width], or a bag of [tiles, width] for each sample."

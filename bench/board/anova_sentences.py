@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bench.spec.phrases import joined, quoted, rows_named
-from bench.spec.text import counted, first_few
+from bench.spec.phrases import counted, first_few, joined, quoted, rows_named
 from bench.stats.anova.factors import Factor
 from bench.stats.anova.results import Analysis, Verdict
 

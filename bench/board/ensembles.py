@@ -12,8 +12,8 @@ from bench.evaluation.inner_scores import inner_scores
 from bench.evaluation.results import INNER_PREDICTIONS
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
+from bench.spec.phrases import counted
 from bench.spec.procedures import ENSEMBLE
-from bench.spec.text import counted
 
 _KEY = ["repeat", "fold", "sample"]
 _OUTPUTS = ["predicted", "score", "probabilities", "logits", "temperature", "calibrated", "slug"]

@@ -8,8 +8,8 @@ import polars as pl
 from bench.evaluation.results import Results
 from bench.evaluation.selection import Complexity, Contender, select
 from bench.spec.candidate import RANDOM_WEIGHTS
+from bench.spec.phrases import counted, first_few
 from bench.spec.procedures import SELECTOR
-from bench.spec.text import counted, first_few
 
 
 @dataclass(frozen=True)

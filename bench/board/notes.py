@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from bench.spec.phrases import counted, first_few
 from bench.spec.procedures import SELECTOR
-from bench.spec.text import counted, first_few
 from bench.stats.catalogue import METRICS
 
 FEW_PATIENTS = 50

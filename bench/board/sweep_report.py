@@ -14,8 +14,8 @@ from bench.compute.files import write_bytes, write_json
 from bench.compute.spreadsheets import csv_text
 from bench.spec.errors import BenchError
 from bench.spec.params import Statistics
+from bench.spec.phrases import counted
 from bench.spec.sweep import SECONDS, Reporting
-from bench.spec.text import counted
 from bench.stats.anova.results import Analysis, Verdict
 from bench.stats.catalogue import METRICS
 

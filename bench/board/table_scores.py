@@ -7,7 +7,7 @@ from bench.board.schema import Rows
 from bench.board.subsets import FEWEST_FOR_AN_INTERVAL, why_undefined
 from bench.cohort.prediction_table import PredictionTable
 from bench.spec.params import Statistics
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 from bench.stats.arrays import Flags, Floats, Weights
 from bench.stats.bootstrap import Estimate, draw_weights, estimate
 from bench.stats.catalogue import metrics_for

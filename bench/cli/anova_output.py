@@ -8,7 +8,7 @@ from typer import Option
 
 from bench.board.schema import Rows
 from bench.cli.output import Format, print_paragraph, print_rows
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 
 if TYPE_CHECKING:
     from bench.stats.anova.results import Analysis

@@ -12,8 +12,8 @@ from bench.cohort.table_margins import is_rule, is_units, summaries
 from bench.cohort.workbooks import Cells
 from bench.compute.progress import say
 from bench.spec.errors import BenchError, SettingsError, suggestion
-from bench.spec.phrases import quoted, rows_named
-from bench.spec.text import first_few, fold
+from bench.spec.phrases import first_few, quoted, rows_named
+from bench.spec.text import fold
 
 OPTION_ADVICE = " Add it, or name its column with `--column {name}=HEADER`."
 COHORT_ADVICE = f"{OPTION_ADVICE[:-1]} (cohort.columns in params.yaml)."

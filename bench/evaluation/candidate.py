@@ -25,7 +25,7 @@ from bench.heads.mil.training import BagTrainer
 from bench.heads.trainer import SpreadTrainer, Trainer
 from bench.spec.candidate import Candidate
 from bench.spec.errors import BenchError
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 from bench.splits.folds import Splits
 from bench.splits.gate import with_partial_samples
 from bench.stats.arrays import Flags

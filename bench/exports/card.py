@@ -11,9 +11,9 @@ from bench.exports.description import USE, Description, Encoded, FeatureSet, Imp
 from bench.exports.plugins import where_from
 from bench.report.cells import interval, markdown_table
 from bench.spec.candidate import RANDOM_WEIGHTS
+from bench.spec.phrases import counted
 from bench.spec.plugin import ESTIMATOR
 from bench.spec.procedures import PROCEDURES
-from bench.spec.text import counted
 
 _CALIBRATION = ("ece", "brier", "nll")
 

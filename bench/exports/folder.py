@@ -9,7 +9,7 @@ from pathlib import Path
 from bench.compute.files import UNFINISHED, read_json, write_bytes, write_json
 from bench.images.sources import is_litter
 from bench.spec.errors import BenchError, SettingsError
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 INDEX = "export.json"
 _KIND = "foldwise export"

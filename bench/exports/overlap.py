@@ -13,7 +13,7 @@ from bench.images.copies.signatures import signature_of
 from bench.images.reading import read_rgb
 from bench.images.sources import FIELD
 from bench.spec.errors import BenchError, SettingsError
-from bench.spec.text import counted, first_few
+from bench.spec.phrases import counted, first_few
 
 IMAGE, NEAR_COPY, FEATURES = "image", "near copy", "features"
 PATIENT, RELATED = "patient", "related"

@@ -20,7 +20,7 @@ from bench.features.spreading import encode_all, likely_crops, open_extractors
 from bench.heads.head import Output
 from bench.images.sources import Source
 from bench.spec.errors import BenchError
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 from bench.stats.arrays import Floats
 
 BATCH_BYTES, BATCH_BAGS = 64 << 20, 512

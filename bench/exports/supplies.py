@@ -15,7 +15,7 @@ from bench.features.store import Entry
 from bench.features.table_file import FeatureTable
 from bench.images.sources import find_files
 from bench.spec.errors import BenchError, SettingsError, not_one_of
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 Entries = Iterator[tuple[Row, Entry | BenchError]]
 # A sample's file and, in a Parquet file, its id.

@@ -13,7 +13,7 @@ from bench.cohort.prediction_table import PredictionTable
 from bench.cohort.rows import Row
 from bench.evaluation.ensemble import Combined
 from bench.exports.description import Description
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 
 
 class LabelledSamples:

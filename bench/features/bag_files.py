@@ -12,7 +12,7 @@ import numpy as np
 
 from bench.features.store import Entry
 from bench.spec.errors import BenchError
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 FEATURE_NAMES = ("features", "feats", "embeddings", "embedding")
 COORDS = "coords"

@@ -14,7 +14,7 @@ from bench.features.encoders import Encoder
 from bench.features.layouts import Tensors, convert
 from bench.features.models import Model
 from bench.spec.errors import BenchError
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 
 MOST_KEYS_SHOWN = 3
 

@@ -13,7 +13,7 @@ from bench.features.spreading import encode_all, likely_crops
 from bench.features.store import Entry, FeatureStore
 from bench.images.sources import FIELD, Source
 from bench.spec.errors import BenchError
-from bench.spec.text import counted, first_few
+from bench.spec.phrases import counted, first_few
 from bench.spec.view import View
 
 

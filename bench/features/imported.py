@@ -16,7 +16,7 @@ from bench.features.matching import Match, composed, match_names, short_names
 from bench.features.store import Entry, FeatureStore
 from bench.features.table_file import FeatureTable
 from bench.spec.errors import BenchError
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 
 def update_imported(

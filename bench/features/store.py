@@ -22,7 +22,7 @@ from bench.compute.progress import say
 from bench.features.bags import Bags
 from bench.features.shards import Stored, contents, is_intact, write_shard
 from bench.spec.errors import BenchError
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 from bench.stats.arrays import Floats, Integers
 
 SHARD_BYTES = 256 << 20

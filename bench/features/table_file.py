@@ -11,7 +11,7 @@ from bench.features.bag_files import checked_entry
 from bench.features.store import Entry
 from bench.features.table_layout import find_layout
 from bench.spec.errors import BenchError
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 BATCH_BYTES = 128 << 20
 

@@ -13,7 +13,7 @@ from polars.datatypes import DataTypeClass
 
 from bench.features.bag_files import COORDS, FEATURE_NAMES
 from bench.spec.errors import BenchError
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 _ID_NAMES = ("sample_id", "slide_id", "slide", "image_id", "image", "id", "path", "filename")
 _TILE_NAMES = ("tile", "tile_id", "patch", "patch_id")

@@ -21,7 +21,7 @@ from bench.report.drawing import (
     text_width,
     wrapped,
 )
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 from bench.stats.arrays import Floats
 
 _DARKEST = np.array(to_rgb("#08457E"))

@@ -8,7 +8,7 @@ import polars as pl
 from bench.board.schema import Rows
 from bench.cohort.relations import relation_keys
 from bench.report.drawing import BLUE, GREY, LINE_HEIGHT, WHITE, Drawing, Line, Shape, wrapped
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 
 _WIDTH, _PALE = 340, "#E8F2F9"
 

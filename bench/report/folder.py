@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench.compute.files import file_digest, read_json, write_bytes, write_json
 from bench.spec.errors import SettingsError
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 # Each file that a report wrote, with its hashes. One that has another hash is the user's.
 LEDGER = ".foldwise-report.json"

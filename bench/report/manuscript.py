@@ -13,7 +13,7 @@ from bench.report.latex import latex_table, latex_text
 from bench.report.pdf import missing_characters, pdfs
 from bench.report.public_board import PublicBoard
 from bench.report.svg import svg
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 
 def board_part(board: PublicBoard, metrics: list[str], weight: str) -> Part:

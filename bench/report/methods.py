@@ -11,8 +11,7 @@ from bench.report.cells import level_of
 from bench.report.content import Study
 from bench.report.model_methods import about_candidates, listed, record_limits
 from bench.report.prose import COMMAND, metric_name
-from bench.spec.phrases import joined
-from bench.spec.text import counted, first_few
+from bench.spec.phrases import counted, first_few, joined
 
 Facts = dict[str, Any]
 

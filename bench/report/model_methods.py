@@ -6,9 +6,8 @@ from typing import Any
 from bench.report.privacy import without_path
 from bench.report.prose import metric_name
 from bench.spec.candidate import HDAB, RANDOM_WEIGHTS
-from bench.spec.phrases import joined
+from bench.spec.phrases import counted, joined
 from bench.spec.plugin import is_plugin
-from bench.spec.text import counted
 from bench.spec.view import View
 
 Record = dict[str, Any]

@@ -1,8 +1,15 @@
-"""Lists inside sentences."""
+"""Counts and lists inside sentences."""
 
 from collections.abc import Iterable
 
-from bench.spec.text import first_few
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def first_few(items: list[str], most: int = 5) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
 
 
 def joined(items: Iterable[str], word: str = "and") -> str:

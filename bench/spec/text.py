@@ -56,12 +56,3 @@ def whole_number(text: str) -> str:
 def is_date(text: str) -> bool:
     """As spreadsheets show one, in the common languages."""
     return bool(_DATE.fullmatch(fold(text)))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
-def first_few(items: list[str], most: int = 5) -> str:
-    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + rest

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 from bench.splits.checks import Check, verdict
 
 _FOLD = ["repeat", "fold"]

@@ -5,8 +5,8 @@ import polars as pl
 
 from bench.cohort.manifest import scored_samples
 from bench.spec.errors import BenchError
+from bench.spec.phrases import counted, first_few
 from bench.spec.protocol import Protocol, PublishedSplits
-from bench.spec.text import counted, first_few
 from bench.splits.checks import Check
 from bench.splits.drawing import draw_inner
 from bench.splits.folds import TEST, TRAIN_ONLY, UNUSED, Splits, trains

@@ -6,8 +6,9 @@ from bench.cohort.manifest import NOT_GIVEN, scored_samples
 from bench.cohort.relations import RELATIONS, ids_across_patients, relation_keys
 from bench.compute.files import digest
 from bench.spec.errors import BenchError
+from bench.spec.phrases import counted, first_few
 from bench.spec.protocol import Scheme
-from bench.spec.text import counted, first_few, fold
+from bench.spec.text import fold
 from bench.splits.adopted_audit import adopted_classes, adopted_coverage
 from bench.splits.checks import Check, verdict
 from bench.splits.folds import Splits

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 LONGEST_SHOWN = 600
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from bench.cohort.relations import patient_key
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 from bench.splits.checks import Check
 from bench.splits.sites import site_names
 from bench.stats.association import association, baseline_predictions

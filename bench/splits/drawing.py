@@ -7,8 +7,8 @@ import polars as pl
 
 from bench.cohort.relations import RELATIONS, ids_across_patients
 from bench.spec.errors import BenchError
+from bench.spec.phrases import counted, first_few
 from bench.spec.protocol import Protocol
-from bench.spec.text import counted, first_few
 from bench.splits.folds import TEST, Splits
 from bench.stats.arrays import Floats, Integers, tally
 

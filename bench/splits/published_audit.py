@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from bench.cohort.relations import relation_keys
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 from bench.splits.checks import Check, verdict
 from bench.splits.published import ROLES, Published
 

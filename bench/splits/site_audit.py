@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bench.spec.text import counted, first_few
+from bench.spec.phrases import counted, first_few
 from bench.splits.checks import Check, verdict
 from bench.splits.sites import site_names
 

@@ -5,8 +5,8 @@ import polars as pl
 
 from bench.cohort.manifest import scored_samples
 from bench.spec.errors import BenchError
+from bench.spec.phrases import counted, first_few
 from bench.spec.protocol import Protocol
-from bench.spec.text import counted, first_few
 from bench.splits.folds import TEST, Splits
 from bench.splits.gate import trainable_samples
 from bench.splits.sites import group_sites, linked_sites, site_names, sites_by_part

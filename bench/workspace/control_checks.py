@@ -10,7 +10,7 @@ from bench.evaluation.control_scores import fold_counts, permutation_p, selector
 from bench.evaluation.permuting import movable_share, peers
 from bench.evaluation.selection import Complexity, Contender
 from bench.spec.errors import BenchError
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 from bench.splits.checks import Check
 from bench.splits.gate import trainable_samples
 from bench.stats.arrays import Floats

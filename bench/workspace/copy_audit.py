@@ -3,7 +3,7 @@
 from bench.cohort.near_duplicates import DISMISSED, REPORTED, unexpected
 from bench.compute.files import read_json
 from bench.compute.frames import read_frame
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 from bench.splits.checks import Check
 from bench.workspace.layout import Workspace
 

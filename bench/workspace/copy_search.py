@@ -14,7 +14,7 @@ from bench.compute.frames import frame_notes, read_frame, write_frame
 from bench.compute.progress import say
 from bench.images.sources import FIELD
 from bench.spec.params import Cohort
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
 

@@ -15,7 +15,7 @@ from bench.compute.threads import core_count
 from bench.features.access import access_to
 from bench.features.catalogue import ENCODERS
 from bench.spec.errors import BenchError
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 
 # Each extra's modules, with the distributions that they come from.
 EXTRAS = {

@@ -15,7 +15,7 @@ from bench.images.copies.cache import SignatureCache
 from bench.images.copies.search import add_signatures
 from bench.images.copies.signatures import Signature
 from bench.images.sources import FIELD
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 from bench.workspace.layout import Workspace
 from bench.workspace.methods import METHODS
 from bench.workspace.stages.splits import Audited

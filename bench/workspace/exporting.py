@@ -21,8 +21,8 @@ from bench.exports.storing import Export
 from bench.images.sources import FIELD
 from bench.report.privacy import public_flag
 from bench.spec.errors import BenchError, SettingsError
+from bench.spec.phrases import counted
 from bench.spec.procedures import ENSEMBLE, PROCEDURES
-from bench.spec.text import counted
 from bench.splits.gate import trainable_samples
 from bench.splits.whole_cohort import whole_cohort
 from bench.workspace.export_marks import training_marks

@@ -9,7 +9,7 @@ from bench.compute.files import digest, read_json, write_json
 from bench.features.contamination import cohort_sources, trained_on
 from bench.features.store import FeatureStore
 from bench.spec.params import Params
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 from bench.splits.checks import Check, verdict
 from bench.splits.sites import site_names
 from bench.stats.probing import probe_accuracy

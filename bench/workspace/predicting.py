@@ -20,7 +20,7 @@ from bench.exports.suitability import settled
 from bench.exports.supplies import feature_folders
 from bench.exports.validation import LabelledSamples
 from bench.spec.errors import BenchError, SettingsError
-from bench.spec.text import counted, first_few
+from bench.spec.phrases import counted, first_few
 from bench.workspace.hashing import hash_image
 from bench.workspace.methods import METHODS
 

@@ -18,8 +18,8 @@ from bench.report.content import Study, Subject
 from bench.report.folder import write_report
 from bench.report.public_board import PublicBoard
 from bench.spec.errors import BenchError, SettingsError, suggestion
+from bench.spec.phrases import first_few
 from bench.spec.procedures import PROCEDURES, SELECTOR
-from bench.spec.text import first_few
 from bench.stats.catalogue import checked_metrics, metrics_for
 from bench.workspace import pipeline
 from bench.workspace.analyses import focus_rows, perturbation_rows

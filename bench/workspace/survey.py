@@ -11,7 +11,7 @@ from bench.compute.threads import threaded_map
 from bench.images.slides.opening import stated_mpp
 from bench.images.sources import FIELD, FOLDER, SLIDE, kind_of
 from bench.spec.params import Cohort
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 from bench.spec.view import WSI_P2P
 
 # Enough for a first board, where every tile of a cohort would take a CPU days.

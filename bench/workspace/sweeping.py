@@ -5,7 +5,7 @@ from typing import Any
 
 from bench.compute.progress import say
 from bench.spec.errors import SettingsError
-from bench.spec.text import counted
+from bench.spec.phrases import counted
 from bench.workspace.layout import Workspace
 from bench.workspace.plugin_edits import renew_edited
 from bench.workspace.registry import Registry

@@ -10,7 +10,7 @@ from bench.cohort.rows import Row
 from bench.images.sources import is_image
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 
 class TableRecipe(NamedTuple):

@@ -15,7 +15,7 @@ from bench.compute.machine import Machine
 from bench.compute.place import Cancelled, placed, stop_if_cancelled
 from bench.compute.shares import Hardware
 from bench.spec.errors import BenchError
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 
 _TURN = threading.Lock()
 # The latest job alone, since its model or its features may fill a device.

@@ -8,8 +8,7 @@ import numpy as np
 from scipy.linalg import null_space
 
 from bench.spec.errors import BenchError
-from bench.spec.phrases import joined, quoted
-from bench.spec.text import counted, first_few
+from bench.spec.phrases import counted, first_few, joined, quoted
 from bench.stats.anova.factors import Factor
 from bench.stats.arrays import Floats, Integers, tally
 

@@ -11,8 +11,8 @@ from bench.compute.frames import frame_notes, read_frame, write_frame
 from bench.compute.progress import say, track
 from bench.evaluation.results import PREDICTIONS
 from bench.spec.errors import BenchError
+from bench.spec.phrases import counted
 from bench.spec.protocol import Protocol
-from bench.spec.text import counted
 from bench.splits.drawing import draw_splits
 from bench.splits.folds import Splits
 from bench.workspace.layout import Workspace

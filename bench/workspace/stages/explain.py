@@ -16,7 +16,7 @@ from bench.images.perturbations import DAB_REMOVED
 from bench.images.sources import FOLDER
 from bench.spec.errors import BenchError, SettingsError
 from bench.spec.params import Robustness
-from bench.spec.text import first_few
+from bench.spec.phrases import first_few
 from bench.workspace.layout import Workspace
 from bench.workspace.maps import SampleMaps
 from bench.workspace.runs import Run

@@ -9,7 +9,7 @@ from bench.compute.progress import say
 from bench.images.sources import FIELD, SLIDE
 from bench.spec.errors import BenchError
 from bench.spec.params import Cohort
-from bench.spec.text import counted, first_few
+from bench.spec.phrases import counted, first_few
 from bench.workspace.layout import Workspace
 
 

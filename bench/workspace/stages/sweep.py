@@ -11,9 +11,9 @@ from bench.evaluation.sweep_runs import Job, RunLog, replicate_folds
 from bench.features.store import FeatureStore
 from bench.spec.candidate import Candidate
 from bench.spec.params import Statistics
+from bench.spec.phrases import counted
 from bench.spec.settings_file import to_yaml
 from bench.spec.sweep import SECONDS
-from bench.spec.text import counted
 from bench.workspace.layout import Workspace
 from bench.workspace.runs import bags_from, learner_of
 from bench.workspace.stages.splits import Audited, load_audited
