@@ -5,7 +5,9 @@ That keeps an ordinal link's thresholds in order, and the predicted class is nev
 
 import math
 
+import numpy as np
 import torch
+from scipy.optimize import minimize_scalar
 
 from bench.evaluation.tempering import COLDEST, HOTTEST
 from bench.heads.links.base import Link
@@ -13,15 +15,17 @@ from bench.stats.arrays import Floats, Integers
 
 
 def fit_temperature(link: Link, logits: Floats, labels: Integers) -> float:
-    """Minimises the negative log-likelihood, on a grid that closes in."""
+    """Minimises the negative log-likelihood: on a coarse grid, then around its best point."""
     columns, truth = torch.tensor(logits).T, (torch.tensor(labels), torch.arange(len(labels)))
-    low, high = math.log(COLDEST), math.log(HOTTEST)
-    for _ in range(6):
-        logs = torch.linspace(low, high, 17, dtype=torch.float64)
-        tried = link.log_probabilities(columns / logs.exp()[:, None, None])
-        best = int(tried[:, truth[0], truth[1]].sum(1).argmax())
-        low, high = float(logs[max(best - 1, 0)]), float(logs[min(best + 1, 16)])
-    temperature = math.exp(float(logs[best]))
+
+    def loss(log: float) -> float:
+        return -float(link.log_probabilities(columns / math.exp(log))[truth].sum())
+
+    grid, step = np.linspace(math.log(COLDEST), math.log(HOTTEST), 9, retstep=True)
+    least, best = min((loss(each), each) for each in grid)
+    near = max(grid[0], best - step), min(grid[-1], best + step)
+    found = minimize_scalar(loss, bounds=near, method="bounded")
+    temperature = math.exp(found.x if found.fun < least else best)
     # Predictions with no errors ask for 0, which would make a first error infinitely wrong.
     return 1.0 if temperature < 1.001 * COLDEST else temperature
 
