@@ -68,7 +68,7 @@ def _print_table(rows: Rows, columns: Sequence[str]) -> None:
         [holds_numbers(rows, column) for column in columns],
         shutil.get_terminal_size().columns,
     )
-    rule = "─" if sys.stdout.encoding.lower().startswith("utf") else "-"
+    rule = "─" if (sys.stdout.encoding or "utf").lower().startswith("utf") else "-"
     typer.secho("\n".join(header), bold=True)
     print(rule * max(map(len, header)), *body, sep="\n")
 
