@@ -51,7 +51,8 @@ def peers() -> Iterator[Comparison | str]:
             return Comparison("files to a board", ours, baseline, seconds, scores)
 
         script = sys.executable, HERE / "plain_probe.py"
-        plain = min(timed(lambda n=n: run(folder, *script, n))[0] for n in ("0", "2"))
+        workers = min("0", "2", key=lambda n: timed(lambda: run(folder, *script, n, "128"))[0])
+        plain, _ = timed(lambda: run(folder, *script, workers))
         yield against("timm and scikit-learn", plain, pl.read_csv(folder / "predictions.csv"))
 
         if not (python := os.environ.get("SOMA_PYTHON")):

@@ -26,12 +26,17 @@ class Images(Dataset):
         return self.transform(Image.open(self.paths[index]).convert("RGB"))
 
 
-def main(workers: int) -> None:
+def main(workers: int, trial: int = 0) -> None:
+    """With `trial`, it only encodes that many images."""
     samples = pd.read_csv("dataset.csv", index_col="sample_id")
     model = timm.create_model("resnet50.a1_in1k", pretrained=True, num_classes=0).eval()
-    loader = DataLoader(Images(list(samples.image_path), model), 32, num_workers=workers)
+    loader = DataLoader(
+        Images(list(samples.image_path)[: trial or None], model), 32, num_workers=workers
+    )
     with torch.inference_mode():
         features = torch.cat([model(batch) for batch in loader]).numpy()
+    if trial:
+        return
     for _, fold in pd.read_csv("splits.csv").groupby("fold"):
         test = samples.index.isin(fold.sample_id[fold.split == "test"])
         probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))
@@ -41,4 +46,4 @@ def main(workers: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*map(int, sys.argv[1:]))
