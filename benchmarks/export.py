@@ -16,7 +16,7 @@ from bench.images.copies.signatures import signature_of
 from bench.images.reading import read_rgb
 from bench.images.sources import find_files
 from bench.spec.params import Cohort
-from bench.spec.procedures import ENSEMBLE, SELECTOR
+from bench.spec.procedures import SELECTOR
 from bench.spec.protocol import Protocol
 from bench.splits.drawing import draw_splits
 from benchmarks.commands import run
@@ -37,7 +37,7 @@ def four_fifths_and_the_rest(root: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def held_out_patients() -> Iterator[str]:
-    """With the starter pool."""
+    """With ResNet-18 and softmax."""
     kept, rest = four_fifths_and_the_rest(EBHI)
     sizes = (f"{len(each):,} images of {each['patient'].n_unique()}" for each in (kept, rest))
     yield "Trained on {} patients, and validated on {}.".format(*sizes)
@@ -47,10 +47,11 @@ def held_out_patients() -> Iterator[str]:
         folder = Path(scratch)
         kept.write_csv(folder / "kept.csv")
         rest.write_csv(folder / "rest.csv")
-        classes = "--classes", ",".join(COHORT.classes)
+        classes = "--classes", ",".join(COHORT.classes), "--pool", "none"
         run(folder, "bench", "init", ".", "--table", "kept.csv", "--root", EBHI, *classes)
-        run(folder, "dvc", "repro")
-        yield from (_validation(folder, name) for name in (SELECTOR, ENSEMBLE))
+        (folder / "resnet18.yaml").write_text("encoder: resnet18\nhead: softmax\n")
+        run(folder, "bench", "submit", "resnet18.yaml")
+        yield _validation(folder, SELECTOR)
 
 
 def _validation(folder: Path, name: str) -> str:

@@ -10,9 +10,7 @@ import numpy as np
 
 from bench.compute.processes import in_a_process
 from bench.compute.threads import threaded_map
-from bench.features.cutting import Crops, attempt, cut_each, cut_field
-from bench.features.cutting import Work as Work
-from bench.features.cutting import preprocess as preprocess
+from bench.features.cutting import Crops, Work, attempt, cut_each, cut_field
 from bench.features.store import Entry
 from bench.images.sources import FIELD, Source
 from bench.images.tiles import Tiling
