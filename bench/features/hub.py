@@ -6,23 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from huggingface_hub import (
-    constants,
-    get_hf_file_metadata,
-    hf_hub_download,
-    hf_hub_url,
-    try_to_load_from_cache,
-)
-from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.file_download import repo_folder_name
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
 from bench.compute.files import file_digest
+from bench.features.access import REFUSED, ask_hub, cause_of, http_status, snapshots
 from bench.features.catalogue import TIMM_PREFIX
 from bench.features.encoders import Encoder, Preprocessing, Weights, checkpoint_file
 from bench.spec.candidate import RANDOM_WEIGHTS
 from bench.spec.errors import BenchError, SettingsError, suggestion
 
-SECONDS_TO_ANSWER = 5
 # Behind a slow mirror, people set this to years, which overflows the HTTP client's wait.
 constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
 
@@ -118,8 +110,7 @@ def _pin_on_hub_or_any_copy(weights: Weights) -> tuple[str, str]:
     try:
         return _pin_on_hub(weights)
     except BenchError:
-        folder = repo_folder_name(repo_id=weights.repository, repo_type="model")
-        copies = list(Path(constants.HF_HUB_CACHE, folder).glob(f"snapshots/*/{weights.file}"))
+        copies = list(snapshots(weights).glob(f"*/{weights.file}"))
         if weights.revision is None and copies:
             newest = max(copies, key=lambda copy: copy.lstat().st_mtime)
             if pin := _pin_in_cache(weights, newest.parent.name):
@@ -128,15 +119,12 @@ def _pin_on_hub_or_any_copy(weights: Weights) -> tuple[str, str]:
 
 
 def _pin_on_hub(weights: Weights) -> tuple[str, str]:
-    url = hf_hub_url(weights.repository, weights.file, revision=weights.revision)
     with _explaining_failure(weights):
-        metadata = get_hf_file_metadata(url, timeout=SECONDS_TO_ANSWER)
-        if metadata.commit_hash is None:
-            raise ConnectionError("the answer names no revision, so it is not the hub's")
+        revision, tag, _ = ask_hub(weights)
     # A mirror may tag a file with something other than its hash.
-    stated = weights.sha256 or _as_sha256(metadata.etag)
-    pinned = weights.model_copy(update={"revision": metadata.commit_hash})
-    return metadata.commit_hash, stated or file_digest(_download(pinned))
+    stated = weights.sha256 or _as_sha256(tag)
+    pinned = weights.model_copy(update={"revision": revision})
+    return revision, stated or file_digest(_download(pinned))
 
 
 def _as_sha256(tag: str | None) -> str | None:
@@ -158,17 +146,18 @@ def _explaining_failure(weights: Weights) -> Iterator[None]:
 
 
 def _refusal(weights: Weights, error: Exception) -> str:
-    status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
+    status = http_status(error)
     access = (
         f"ask for access at https://huggingface.co/{weights.repository}, then log in with "
         "`hf auth login` or set HF_TOKEN."
     )
-    if status in (401, 403):
+    if status in REFUSED:
         fault = f"Access to the weights of {weights.repository} was refused (HTTP {status})."
         advice = f"To get it, {access}"
     else:
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        fault = f"{weights.file} of {weights.repository} could not be downloaded ({cause})."
+        fault = (
+            f"{weights.file} of {weights.repository} could not be downloaded ({cause_of(error)})."
+        )
         advice = (
             "Check the connection to huggingface.co, or set HF_HOME to a cache that holds it. "
             f"If it is gated, {access}"

@@ -24,3 +24,7 @@ def quoted(names: Iterable[str]) -> str:
 def rows_named(numbers: Iterable[int]) -> str:
     listed = list(map(str, numbers))
     return f"{'row' if len(listed) == 1 else 'rows'} {first_few(listed, 10)}"
+
+
+def how_to_install(extra: str) -> str:
+    return f'Run pip install ".[{extra}]" in the Foldwise checkout, or add [{extra}] to its wheel.'

@@ -15,7 +15,7 @@ from bench.compute.threads import core_count
 from bench.features.access import access_to
 from bench.features.catalogue import ENCODERS
 from bench.spec.errors import BenchError
-from bench.spec.phrases import counted
+from bench.spec.phrases import counted, how_to_install
 
 # Each extra's modules, with the distributions that they come from.
 EXTRAS = {
@@ -80,8 +80,7 @@ def _extra(name: str) -> Finding:
         for module in EXTRAS[name]:
             import_module(module)
     except (ImportError, OSError) as error:  # OSError: a module that lacks its C library
-        remedy = f'In the Foldwise checkout, run: pip install ".[{name}]"'
-        return Finding("extra", name, "warn", f"missing ({error}). {remedy}")
+        return Finding("extra", name, "warn", f"missing ({error}). {how_to_install(name)}")
     installed = ", ".join(f"{each} {version(each)}" for each in EXTRAS[name].values())
     return Finding("extra", name, "pass", f"installed: {installed}")
 

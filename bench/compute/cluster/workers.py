@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from bench.compute.cluster.errors import ClusterError
 from bench.compute.shares import Hardware
 from bench.spec.errors import BenchError, SettingsError
+from bench.spec.phrases import how_to_install
 
 try:
     import dask.config
@@ -17,8 +18,7 @@ try:
     from distributed.comm.core import connect
 except ImportError:
     raise SettingsError(
-        "BENCH_SCHEDULER needs Dask, which is in the `cluster` extra. "
-        'In the Foldwise checkout, run: pip install ".[cluster]"'
+        f"BENCH_SCHEDULER needs Dask, which is in the `cluster` extra. {how_to_install('cluster')}"
     ) from None
 
 from bench.compute.cluster.tasks import describe

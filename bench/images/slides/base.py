@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from PIL import Image
 
 from bench.spec.errors import BenchError, SettingsError
+from bench.spec.phrases import how_to_install
 from bench.stats.arrays import Integers
 
 THUMBNAIL_PIXELS = 1 << 23
@@ -48,8 +49,7 @@ def library(name: str) -> Any:
         return import_module(name)
     except (ImportError, OSError):
         raise SettingsError(
-            f"Reading slides needs {name}, which is in the `slides` extra. "
-            'In the Foldwise checkout, run: pip install ".[slides]"'
+            f"Reading slides needs {name}, which is in the `slides` extra. {how_to_install('slides')}"
         ) from None
 
 
