@@ -7,7 +7,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants
 
-from bench.features import hub as hub_module
 from bench.features.encoders import Weights
 from bench.features.hub import fetch_weights, pin_timm_model, resolve_weights
 from bench.spec.errors import BenchError, SettingsError
@@ -20,6 +19,9 @@ PINNED = WEIGHTS.model_copy(update={"revision": REVISION, "sha256": SHA256})
 
 class Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
+        if self.path.startswith("/api/"):  # the client's own errands, which it runs now and then
+            self.send_error(404)
+            return
         self.server.requests.append((self.command, self.path))
         self.server.answering.wait()
         self.send_response(self.server.status)
@@ -30,7 +32,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.do_HEAD()
-        self.wfile.write(CONTENT)
+        if not self.path.startswith("/api/"):
+            self.wfile.write(CONTENT)
 
     def log_message(self, *arguments):
         pass
@@ -96,7 +99,7 @@ def test_a_refusal_says_what_to_do(hub, weights, status, reason):
 
 
 def test_a_silent_hub_is_not_waited_for(hub, monkeypatch):
-    monkeypatch.setattr(hub_module, "SECONDS_TO_ANSWER", 0.1)
+    monkeypatch.setattr("bench.features.access.SECONDS_TO_ANSWER", 0.1)
     hub.answering.clear()
     assert_refused_with_advice(WEIGHTS, "timed out")
     assert len(hub.requests) == 1

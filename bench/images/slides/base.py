@@ -49,7 +49,7 @@ def library(name: str) -> Any:
         return import_module(name)
     except (ImportError, OSError):
         raise SettingsError(
-            f"Reading slides needs {name}, which is in the `slides` extra. {how_to_install('slides')}"
+            f"Reading slides needs {name}, from the `slides` extra. {how_to_install('slides')}"
         ) from None
 
 
