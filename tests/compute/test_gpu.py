@@ -1,4 +1,4 @@
-"""Heads and encoders on a GPU, against the CPU, within the tolerances of docs/cluster.md."""
+"""Heads and encoders on a GPU, against the CPU, within the tolerances of docs/gpu.md."""
 
 from contextlib import nullcontext
 
