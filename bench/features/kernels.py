@@ -74,6 +74,8 @@ def _pack_convolutions(traced: fx.GraphModule) -> None:
 
 
 def _pack_transformer(trunk: nn.Module, dtype: torch.dtype) -> None:
+    if dtype == torch.float32 and torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return  # torch's usual products are faster there
     # Torch's fused attention has bfloat16 products only on processors with AMX.
     unfuse = dtype == torch.bfloat16 and not torch.cpu._is_amx_tile_supported()
     module: Any
