@@ -1,6 +1,7 @@
 """The connection to a scheduler, and the workers that have been checked."""
 
 import asyncio
+import socket
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -50,7 +51,7 @@ class Workers:
             self.client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
         # Another program's greeting, read as Dask's, can fail in any way.
         except Exception as error:
-            cause = str(error.__cause__ or error).rpartition(": ")[2] or "timed out"
+            cause = str(error.__cause__ or error).rpartition(": ")[2] or _why_silent(address)
             cause = cause if isinstance(error, OSError) else "another program has that port"
             raise ClusterError(
                 f"BENCH_SCHEDULER: no Dask scheduler answers at {address} "
@@ -107,6 +108,15 @@ class Workers:
                     "Start the workers again, from the environment that runs `bench`."
                 )
         return {each: self._checked[each] for each in addresses if each in self._checked}
+
+
+def _why_silent(address: str) -> str:
+    """Dask reports only its last try, which may have had no time left to be refused."""
+    try:
+        socket.create_connection(get_address_host_port(address), timeout=1).close()
+    except OSError as error:
+        return error.strerror or "timed out"
+    return "timed out"
 
 
 async def _greet(address: str) -> None:
