@@ -49,7 +49,7 @@ def held_out_patients() -> Iterator[str]:
         rest.write_csv(folder / "rest.csv")
         classes = "--classes", ",".join(COHORT.classes), "--pool", "none"
         run(folder, "bench", "init", ".", "--table", "kept.csv", "--root", EBHI, *classes)
-        (folder / "resnet18.yaml").write_text("encoder: resnet18\nhead: softmax\n")
+        (folder / "resnet18.yaml").write_text("name: resnet18\nencoder: resnet18\nhead: softmax\n")
         run(folder, "bench", "submit", "resnet18.yaml")
         yield _validation(folder, SELECTOR)
 
