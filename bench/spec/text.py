@@ -18,10 +18,13 @@ _DATE = re.compile(rf"{_MONTH}[-./ ]+\d+|\d+[-./ ]+{_MONTH}\b.*|\d+([-/.])\d+\3\
 
 def read_text(path: Path) -> str:
     """By its byte-order mark, else as UTF-8, else as Windows-1252."""
-    from bs4.dammit import UnicodeDammit
-
     content = path.read_bytes() or b"\n"
-    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        from bs4.dammit import UnicodeDammit  # slow to import
+
+        return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def without_fence(text: str) -> str:

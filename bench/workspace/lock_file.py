@@ -1,6 +1,7 @@
 """dvc.lock as text. Parsing a long lock as YAML would take seconds."""
 
 import re
+from pathlib import Path
 
 from bench.compute.files import file_digest, write_bytes
 from bench.spec.errors import BenchError
@@ -15,9 +16,9 @@ _AS_DVC_WRITES = re.compile(re.escape(_START) + r"(?:  [\w@-]+:\n(?:(?:    .*)?\
 _FILE = re.compile(r"- path:\s+(\S+)\s+hash: md5\s+md5: '?([0-9a-f]{32})'?\n")
 
 
-def replace_entry(workspace: Workspace, one_stage: str) -> bool:
+def replace_entry(lock: Path, one_stage: str) -> bool:
     """Takes in the YAML of a lock with one stage. False if either has some other layout."""
-    lock, entry = workspace.pipeline_lock, "schema: '2.0'\n" + one_stage
+    entry = "schema: '2.0'\n" + one_stage
     text = lock.read_text("utf-8") if lock.exists() else _START
     if not (_AS_DVC_WRITES.fullmatch(text) and _AS_DVC_WRITES.fullmatch(entry)):
         return False

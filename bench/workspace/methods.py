@@ -7,7 +7,7 @@ one reruns that stage and those below it.
 STAGES = {
     "inventory": 2,  # covers the reading of images, for their pixel hashes
     "manifest": 3,
-    "splits": 2,
+    "splits": 3,
     "features": 1,
     "evaluate": 2,
     "board": 3,

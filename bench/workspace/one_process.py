@@ -1,7 +1,6 @@
 """`dvc repro` in one process. DVC still decides what runs, and hashes and caches the outputs.
 
-On its own, DVC starts Python and torch for each stage, and parses and rewrites all of dvc.lock
-after each, which is quadratic in the candidates. The outputs and the lock are the same either way.
+On its own, DVC starts Python and torch for each stage. The outputs and the lock are the same.
 """
 
 import contextlib
@@ -12,17 +11,15 @@ from functools import partial
 from typing import Any
 from unittest.mock import patch
 
-from dvc import rwlock
+from dvc import dvcfile, rwlock
 from dvc.exceptions import DvcException, ReproductionError
 from dvc.repo import Repo
 from dvc.repo.reproduce import _reproduce_stage
 from dvc.stage import run as commands
-from dvc.stage.serialize import to_lockfile
-from dvc.utils.serialize import dumps_yaml
 
 from bench.spec.errors import BenchError
+from bench.workspace.dvc_shortcuts import splice_entries
 from bench.workspace.layout import Workspace
-from bench.workspace.lock_file import replace_entry
 
 RunStage = Callable[[str, str | None], None]
 
@@ -52,10 +49,6 @@ def _step(workspace: Workspace, run_stage: RunStage, stage: Any, **options: Any)
         # DVC would trade its lock for a list of claimed paths, which a kill can leave cut short.
         patch.object(commands, "unlocked_repo", lambda run: run),
         patch.object(rwlock, "rwlock", lambda *_: contextlib.nullcontext()),
+        patch.object(dvcfile.Lockfile, "dump_stages", splice_entries),
     ):
-        if not stage.reproduce(**options):
-            return
-    if replace_entry(workspace, dumps_yaml({"stages": to_lockfile(stage)})):
-        stage.repo.scm_context.track_file(workspace.pipeline_lock.name)
-    else:
-        stage.dump(update_pipeline=False)
+        _reproduce_stage(stage, **options)

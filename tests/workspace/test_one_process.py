@@ -1,16 +1,20 @@
-"""`bench repro` against DVC itself. test_kills.py compares the two on a first run."""
+"""`bench repro` and the shortcuts against DVC alone. test_kills.py compares a first run."""
 
+import json
 import re
 import shutil
+import sys
+from contextlib import nullcontext
 
 import pytest
 from dvc.utils.serialize import dumps_yaml, loads_yaml, modify_yaml
 
+from bench.workspace.dvc_shortcuts import claiming_once
 from bench.workspace.dvc_start import mend_dvc_files
 from bench.workspace.layout import Workspace
 from bench.workspace.lock_file import replace_entry
 from benchmarks.tiny_study import contents
-from tests.support import Shell
+from tests.support import Shell, stages_run
 
 OWN_STAGE = """
   count:
@@ -34,10 +38,43 @@ def test_a_rerun_with_a_users_own_stage_leaves_what_dvc_leaves(tiny, tmp_path):
     tiny.edit("params.yaml", "replicates: 200", "replicates: 300")
     tiny.edit("dvc.yaml", "\nstages:\n", f"\nstages:{OWN_STAGE}")
     other = Shell(shutil.copytree(tiny.folder, tmp_path / "other"))
-    assert other.repro() == ["inventory", "board", "count"]
+    cold = Shell(shutil.copytree(tiny.folder, tmp_path / "cold"), cold=True)
+    ran = stages_run(other.run(sys.executable, "-m", "dvc", "repro").stdout)
+    assert ran == cold.repro() == ["inventory", "board", "count"]
     tiny.bench("repro")
-    assert contents(tiny.folder) == contents(other.folder)
+    assert contents(tiny.folder) == contents(other.folder) == contents(cold.folder)
     assert "count.txt" in (tiny.folder / "dvc.lock").read_text()
+
+
+def test_an_idle_dvc_repro_leaves_the_lock_untouched(tiny):
+    lock = tiny.folder / "dvc.lock"
+    before = lock.stat().st_mtime_ns
+    assert Shell(tiny.folder, cold=True).repro() == ["inventory"]
+    assert lock.stat().st_mtime_ns == before
+
+
+def test_other_runs_see_the_claims_of_a_running_stage(tiny):
+    (tiny.folder / "own").mkdir()
+    stage = {"cmd": "cp ../.dvc/tmp/rwlock claims", "deps": ["../labels.csv"], "outs": ["claims"]}
+    (tiny.folder / "own/dvc.yaml").write_text(dumps_yaml({"stages": {"copy": stage}}))
+    Shell(tiny.folder, cold=True).repro("own/dvc.yaml")
+    claims = json.loads((tiny.folder / "own/claims").read_text())
+    assert list(claims["write"]) == [str(tiny.folder / "own/claims")]
+    assert list(claims["read"]) == [str(tiny.folder / "labels.csv")]
+    assert not any(json.loads((tiny.folder / ".dvc/tmp/rwlock").read_text()).values())
+    assert list(loads_yaml((tiny.folder / "own/dvc.lock").read_text())["stages"]) == ["copy"]
+
+
+def test_only_a_claim_that_is_already_held_is_skipped():
+    made = []
+    claim = claiming_once(lambda *given: nullcontext(made.append(given[3:5])))
+    inner = [(["a", "b"], []), ([], ["b"]), ([], ["a"]), (["c"], [])]
+    with claim("", None, "", ["a"], ["b"], False):
+        for read, write in inner:
+            with claim("", None, "", read, write, False):
+                pass
+    with claim("", None, "", ["a"], [], False):
+        assert made == [(["a"], ["b"]), *inner[2:], (["a"], [])]
 
 
 def test_an_entry_is_replaced_as_dvc_would(tmp_path):
@@ -50,7 +87,7 @@ def test_an_entry_is_replaced_as_dvc_would(tmp_path):
         ("evaluate@a", {"cmd": "d"}),
         ("inventory", {"cmd": "e", "params": awkward}),
     ]:
-        assert replace_entry(workspace, dumps_yaml({"stages": {name: entry}}))
+        assert replace_entry(workspace.pipeline_lock, dumps_yaml({"stages": {name: entry}}))
         with modify_yaml(theirs) as lock:
             lock.setdefault("schema", "2.0")
             lock.setdefault("stages", {})[name] = entry
@@ -60,7 +97,7 @@ def test_an_entry_is_replaced_as_dvc_would(tmp_path):
 @pytest.mark.parametrize("rest", [" {}\n", "\n    a:\n        cmd: a\n", "\n  'a':\n    cmd: a\n"])
 def test_a_lock_in_another_layout_is_left_to_dvc(tmp_path, rest):
     (tmp_path / "dvc.lock").write_text(text := f"schema: '2.0'\nstages:{rest}")
-    assert not replace_entry(Workspace(tmp_path), "stages:\n  a:\n    cmd: b\n")
+    assert not replace_entry(tmp_path / "dvc.lock", "stages:\n  a:\n    cmd: b\n")
     assert (tmp_path / "dvc.lock").read_text() == text
 
 

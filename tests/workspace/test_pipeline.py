@@ -114,6 +114,16 @@ def test_row_order_changes_nothing_below_the_manifest(tiny):
     assert tiny.repro() == ["inventory", "manifest", "board"]
 
 
+def test_a_new_manifest_reruns_the_evaluations_even_on_the_same_folds(tiny):
+    folds, table = tiny.query("FROM splits"), tiny.folder / "labels.csv"
+    header, *lines = table.read_text().splitlines()
+    table.write_text("\n".join([f"{header},site", *(f"{line},north" for line in lines)]))
+    tiny.repro("manifest")
+    assert "another manifest" in tiny.failed_repro("--single-item", "--force", "evaluate@given")
+    assert {"splits", "evaluate@given", "evaluate@stain", "board"} <= set(tiny.repro())
+    assert tiny.query("FROM splits") == folds
+
+
 def test_a_board_that_is_out_of_date_says_so(tiny):
     tiny.bench("stage", "inventory")  # which notes the times of the copied files
     assert "out of date" not in tiny.bench("leaderboard").stdout

@@ -16,11 +16,12 @@ from bench.spec.errors import BenchError
 from bench.splits.gate import unseen_folds, with_partial_samples
 from bench.workspace.layout import Workspace
 from bench.workspace.runs import Run
-from bench.workspace.stages.splits import Audited, load_audited
+from bench.workspace.stages.splits import Audited, load_audited, require_same_manifest
 
 
 def run(workspace: Workspace, slug: str) -> None:
     job, audited = Run(workspace, slug), load_audited(workspace)
+    require_same_manifest(workspace)
     candidate, manifest, splits = job.candidate, audited.manifest, audited.splits
     indexes = [store.index(audited.samples["sample"].to_list()) for store in job.stores()]
     if candidate.pooling.learned and candidate.encoder.features and indexes[-1]["tiles"].max() == 1:

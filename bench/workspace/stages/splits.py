@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from bench.cohort.manifest import scored_samples
-from bench.compute.files import read_json, write_json
-from bench.compute.frames import read_frame, write_frame
+from bench.compute.files import file_digest, read_json, write_json
+from bench.compute.frames import frame_notes, read_frame, write_frame
 from bench.compute.progress import say
 from bench.spec.errors import BenchError
 from bench.spec.protocol import Protocol, Scheme
@@ -49,7 +49,7 @@ def run(workspace: Workspace) -> None:
         )
     else:
         splits = draw_splits(samples, told["classes"], protocol)
-    write_frame(workspace.splits, splits.to_frame(samples["sample"]))
+    write_frame(workspace.splits, splits.to_frame(samples["sample"]), _origin(workspace))
     audited = load_audited(workspace)
     checks = [*(adoption.checks if adoption else ()), *audited.checks, *_sites(manifest, told)]
     record = {"split_hash": audited.split_hash, "checks": [check._asdict() for check in checks]}
@@ -80,6 +80,16 @@ def load_audited(workspace: Workspace) -> Audited:
     return Audited(
         manifest, samples, Splits.from_frame(splits, samples["sample"]), split_hash(*stored), checks
     )
+
+
+def require_same_manifest(workspace: Workspace) -> None:
+    """For a stage that DVC knows to depend on the manifest only through the splits' file."""
+    if not frame_notes(workspace.splits).items() >= _origin(workspace).items():
+        raise BenchError("The splits were drawn from another manifest. Run `dvc repro`.")
+
+
+def _origin(workspace: Workspace) -> dict[str, str]:
+    return {"manifest_hash": file_digest(workspace.manifest)}
 
 
 def _adoption(manifest: pl.DataFrame, told: dict[str, Any]) -> Adoption | None:

@@ -89,7 +89,7 @@ stages:
     do:
       cmd: bench stage evaluate ${key}
       deps:
-        - store/manifest.parquet
+        # It holds the manifest's hash. Each path here costs every run a millisecond a candidate.
         - store/splits.parquet
         - store/features/${item.first}
         - store/features/${item.second}
