@@ -19,6 +19,8 @@ from bench.stats.arrays import Integers
 Done = TypeVar("Done")
 Work = Callable[[Image.Image], np.ndarray]
 Crops = list[np.ndarray]
+# Passing a larger one between processes would cost more than resizing it.
+LARGEST_RAW_SQUARE = 512
 
 
 def cut_each(work: Work, cutters: Iterable[Cutter]) -> Crops:
@@ -59,5 +61,18 @@ def preprocess(image: Image.Image, recipe: Preprocessing) -> Integers:
     else:
         width, height = (int(side * length / min(image.size)) for length in image.size)
         image = image.resize((width, height), resampling)
-    left, top = (round((length - recipe.crop) / 2) for length in image.size)
+    left, top = (margin(length, recipe) for length in image.size)
     return np.asarray(image.crop((left, top, left + recipe.crop, top + recipe.crop)))
+
+
+def as_square(image: Image.Image, recipe: Preprocessing) -> Integers:
+    """A square of which `resample` makes the same crop. Resizing costs more than decoding."""
+    if image.width == image.height <= LARGEST_RAW_SQUARE:
+        return np.asarray(image)
+    before = margin(recipe.resize, recipe)
+    around = before, recipe.resize - recipe.crop - before
+    return np.pad(preprocess(image, recipe), (around, around, (0, 0)))
+
+
+def margin(length: int, recipe: Preprocessing) -> int:
+    return round((length - recipe.crop) / 2)

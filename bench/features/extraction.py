@@ -8,7 +8,7 @@ from bench.compute.ahead import ahead
 from bench.compute.devices import in_streams
 from bench.compute.threads import core_count
 from bench.features.crops import IN_PROCESSES, End, stream_crops
-from bench.features.cutting import preprocess
+from bench.features.cutting import as_square, preprocess
 from bench.features.encoders import Preprocessing
 from bench.features.network import Network
 from bench.features.store import Entry
@@ -31,15 +31,18 @@ def extract(
     perturb: Perturb | None = None,
 ) -> Iterator[tuple[Source, Entry | BenchError]]:
     """An entry for each image and part of the view, or the reason why there is none."""
-    work = partial(preprocess, recipe=preprocessing)
-    if network.device.type != "cuda" or core_count() <= MOST_CORES_FOR_THREADS:
-        return _encoded(stream_crops(sources, view, work, perturb), network)
+    on_gpu = network.device.type == "cuda"
+    raw = on_gpu and preprocessing.crop <= preprocessing.resize  # a larger crop is padded
+    work = partial(as_square if raw else preprocess, recipe=preprocessing)
+    if not on_gpu or core_count() <= MOST_CORES_FOR_THREADS:
+        return _encoded(stream_crops(sources, view, work, perturb), network, raw)
     # The GPU goes on while the caller hashes and saves a bag.
-    return ahead(_encoded(stream_crops(sources, view, work, perturb, IN_PROCESSES), network))
+    crops = stream_crops(sources, view, work, perturb, IN_PROCESSES)
+    return ahead(_encoded(crops, network, raw))
 
 
 def _encoded(
-    crops: Iterable[Integers | End], network: Network
+    crops: Iterable[Integers | End], network: Network, raw: bool
 ) -> Iterator[tuple[Source, Entry | BenchError]]:
     waiting: deque[End] = deque()
     encoded: list[Floats] = []
@@ -65,7 +68,7 @@ def _encoded(
             yield end.source, entry
 
     streams = GPU_STREAMS.get(network.device.type) or core_count()
-    for features in in_streams(network.encode, batches(), streams):
+    for features in in_streams(partial(network.encode, raw=raw), batches(), streams):
         encoded.extend(features)
         yield from finished()
     yield from finished()

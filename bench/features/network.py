@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import cycle, islice
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch import Tensor
 from bench.features.checkpoints import load_model
 from bench.features.encoders import Encoder
 from bench.features.kernels import streamline
+from bench.features.resampling import resample
 from bench.spec.errors import BenchError
 from bench.stats.arrays import Floats, Integers
 
@@ -52,18 +53,21 @@ class Network:
         self.compiled = repays_compiling(device, work)
         self._forward = _compiled(self._features) if self.compiled else self._features
         self._crops_at_once = self.batch_size
-        self._name = encoder.name
+        self._name, self._preprocessing = encoder.name, encoder.preprocessing
         self._own, self._launching = threading.local(), threading.Lock()
         if device.type == "cuda":
             torch.cuda.synchronize(device)  # other streams are about to read the weights
 
-    def encode(self, pixels: Sequence[Integers]) -> Floats:
-        """At most `batch_size` of `[side, side, 3]` uint8, to `[crops, width]` of float32."""
+    def encode(self, pixels: Sequence[Integers], raw: bool = False) -> Floats:
+        """At most `batch_size` of `[side, side, 3]` uint8, to `[crops, width]` of float32.
+
+        They come from `preprocess`, or if `raw` from `as_square`.
+        """
         while True:
             step = self._crops_at_once
             try:
-                starts = range(0, len(pixels), step)
-                return np.concatenate([self._run(pixels[at : at + step], step) for at in starts])
+                batches = (pixels[at : at + step] for at in range(0, len(pixels), step))
+                return np.concatenate([self._run(batch, step, raw) for batch in batches])
             except RuntimeError as error:
                 if not any(words in str(error) for words in OUT_OF_MEMORY):
                     raise
@@ -83,14 +87,24 @@ class Network:
         with turn, torch.inference_mode(), autocast:
             return self._forward(batch)
 
-    def _run(self, pixels: Sequence[Integers], size: int) -> Floats:
-        # Kernels depend on the shape, so a full batch keeps a crop's rounding the same in any run.
-        shape, pinned = (size, *pixels[0].shape), self.device.type == "cuda"
+    def _run(self, pixels: Sequence[Integers], size: int, raw: bool) -> Floats:
+        order = np.argsort([len(each) for each in pixels], kind="stable")
         with self._own_stream():
-            batch = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned)
-            np.stack(list(islice(cycle(pixels), size)), out=batch.numpy())
-            features = self.on_device(batch.to(self.device, non_blocking=pinned))
-            return features[: len(pixels)].cpu().numpy()
+            groups = [
+                self._sent([*alike]) for _, alike in groupby((pixels[at] for at in order), len)
+            ]
+            if raw:
+                groups = [resample(each, self._preprocessing) for each in groups]
+            # Kernels depend on the shape, so a full batch keeps a crop's rounding the same.
+            blank = groups[0].new_zeros((size - len(pixels), *groups[0].shape[1:]))
+            features = self.on_device(torch.cat([*groups, blank]))
+            return features.cpu().numpy()[np.argsort(order)]
+
+    def _sent(self, pixels: list[Integers]) -> Tensor:
+        shape, pinned = (len(pixels), *pixels[0].shape), self.device.type == "cuda"
+        batch = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned)
+        np.stack(pixels, out=batch.numpy())
+        return batch.to(self.device, non_blocking=pinned)
 
     def _features(self, batch: Tensor) -> Tensor:
         return self._model((batch.permute(0, 3, 1, 2) - self._mean).div_(self._std)).float()

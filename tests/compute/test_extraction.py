@@ -212,7 +212,7 @@ def test_batches_span_images_and_decoding_goes_on_while_the_model_runs(registere
             later.set()
         return read(path)
 
-    def encode(pixels):
+    def encode(pixels, raw):
         running.set()
         assert later.wait(60)
         sizes.append(len(pixels))

@@ -87,6 +87,8 @@ class Pyramid:
     def _read(self, x: int, y: int, level: int, shape: tuple[int, int]) -> Image.Image:
         with reporting(self._error):
             region = self._slide.read_region((x, y), level, shape)
+        if region.getchannel("A").getextrema()[0] == 255:
+            return region.convert("RGB")
         # What was not scanned is transparent.
         image = Image.new("RGB", shape, "white")
         image.paste(region, mask=region)

@@ -23,8 +23,11 @@ def choose_slide_tiles(
     )
     mask = slide_tissue_mask(thumbnail.image, view.white)
     tissue = _cell_sums(mask, across, down) / (side / thumbnail.scale) ** 2
-    light = np.asarray(thumbnail.image).sum(2, dtype=np.uint16)
-    brightness = _cell_sums(light, across, down) / (3 * np.outer(np.diff(down), np.diff(across)))
+    brightness = np.zeros_like(tissue)
+    if view.min_brightness:
+        light = np.asarray(thumbnail.image).sum(2, dtype=np.uint16)
+        areas = np.outer(np.diff(down), np.diff(across))
+        brightness = _cell_sums(light, across, down) / (3 * areas)
     corners = np.stack(np.meshgrid(*starts), -1).reshape(-1, 2)
     # Rounded, so that a tile full of tissue has 1 and not a hair less.
     return keep_tiles(corners, side, tissue.ravel().round(6), brightness.ravel(), view, most)
