@@ -1,9 +1,10 @@
 """Rewrites a frozen model's layers as faster ones that compute the same function.
 
-These are the fusions that `torch.compile` makes on a CPU, in a hundredth of its time.
+They include the fusions that `torch.compile` makes on a CPU, in a hundredth of its time.
 """
 
 import operator
+from functools import partial
 from typing import Any
 
 import timm
@@ -11,24 +12,28 @@ import torch
 from torch import Tensor, fx, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from bench.features import winograd
 from bench.features.models import Model
 
 _ONEDNN = torch.ops.mkldnn
 _TRANSFORMERS = timm.models.VisionTransformer, timm.models.SwinTransformer
+_EARLY_LAYERS = "conv1", "bn1", "act1", "maxpool", "layer1", "layer2"
 
 
 def streamline(model: Model, device: torch.device, dtype: torch.dtype) -> None:
     """Products are made in `dtype`. The norms that remain stay in float32."""
+    packed = _has_packed_kernels(device, dtype)
     if type(model.trunk) is timm.models.ResNet and model.embedding == "own":
-        model.trunk = _with_norms_folded(model.trunk)
+        in_two = packed and dtype == torch.float32
+        model.trunk = (_in_two_parts if in_two else _with_norms_folded)(model.trunk)
     for module in model.modules():
         if type(module) in (nn.Linear, nn.Conv2d):
             module.to(dtype)  # autocast would convert these weights again for every batch
     model.to(memory_format=torch.channels_last)
-    if _has_packed_kernels(device, dtype):
-        if isinstance(model.trunk, fx.GraphModule):
-            _pack_convolutions(model.trunk)
-        elif type(model.trunk) in _TRANSFORMERS:
+    if packed:
+        for traced in [each for each in model.modules() if isinstance(each, fx.GraphModule)]:
+            _pack_convolutions(traced)
+        if type(model.trunk) in _TRANSFORMERS:
             _pack_transformer(model.trunk, dtype)
 
 
@@ -37,6 +42,14 @@ def _has_packed_kernels(device: torch.device, dtype: torch.dtype) -> bool:
     if not (on_x86 and torch.backends.mkldnn.is_available()):
         return False
     return dtype == torch.float32 or _ONEDNN._is_mkldnn_bf16_supported()
+
+
+def _in_two_parts(trunk: nn.Module) -> nn.Module:
+    """Early maps stay in the cache only a crop at a time. Late weights need a batch to share."""
+    early = nn.Sequential(*map(trunk.get_submodule, _EARLY_LAYERS))
+    for name in _EARLY_LAYERS:
+        trunk.set_submodule(name, nn.Identity())
+    return nn.Sequential(_CropByCrop(_with_norms_folded(early)), _with_norms_folded(trunk))
 
 
 def _with_norms_folded(trunk: nn.Module) -> fx.GraphModule:
@@ -64,12 +77,18 @@ def _pack_convolutions(traced: fx.GraphModule) -> None:
             continue
         if (after := _sole_user(node)) and after.target is operator.add:
             [other] = set(after.args) - {node}
-            if order[other] < order[node]:
+            # The sum overwrites the shortcut, which nothing may need by then.
+            readers = set(other.users) - {after}
+            if all(order[each] < order[node] for each in (other, *readers)):
                 node.args = (*node.args, other)
                 _bypass(after, node)
         if relu := type(_layer(traced, after := _sole_user(node))) is nn.ReLU:
             _bypass(after, node)
-        traced.set_submodule(node.target, _PackedConvolution(layer, relu))
+        if winograd.suits(layer):
+            pack = partial(_PackedConvolution, relu=False)
+            traced.set_submodule(node.target, winograd.Winograd(layer, relu, pack))
+        else:
+            traced.set_submodule(node.target, _PackedConvolution(layer, relu))
     traced.recompile()
 
 
@@ -84,6 +103,15 @@ def _pack_transformer(trunk: nn.Module, dtype: torch.dtype) -> None:
             trunk.set_submodule(name, _PackedLinear(module))
         if unfuse and hasattr(module, "fused_attn"):
             module.fused_attn = False
+
+
+class _CropByCrop(nn.Module):
+    def __init__(self, layers: nn.Module) -> None:
+        super().__init__()
+        self._layers = layers
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return torch.cat([self._layers(each) for each in maps.split(1)])
 
 
 class _PackedConvolution(nn.Module):
@@ -103,7 +131,8 @@ class _PackedConvolution(nn.Module):
         maps, layer = maps.to(weight.dtype), (weight, self._bias, *self._geometry)
         if shortcut is None:
             return convolve(maps, *layer, self._relu or "none", [], "")
-        return convolve.binary(maps, shortcut.to(maps), *layer, "add", 1.0, self._relu, [], None)
+        add_to = _ONEDNN._convolution_pointwise_.binary
+        return add_to(shortcut.to(maps), maps, *layer, "add", 1.0, self._relu, [], None)
 
 
 class _PackedLinear(nn.Module):

@@ -57,10 +57,20 @@ def test_streamlined_layers_compute_what_timm_computes(architecture):
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_crop_gets_the_same_bits_wherever_it_lies_in_a_batch(precision):
+@pytest.mark.parametrize("side", [64, 224])
+def test_a_crop_gets_the_same_bits_wherever_it_lies_in_a_batch(precision, side):
     encode = network.Network(ENCODERS["resnet18"], None, CPU, precision).encode
-    pixels = np.random.default_rng(0).integers(0, 256, (4, 64, 64, 3), dtype=np.uint8)
+    pixels = np.random.default_rng(0).integers(0, 256, (4, side, side, 3), dtype=np.uint8)
     np.testing.assert_array_equal(encode(pixels[3:]), encode(pixels)[3:])
+
+
+def test_a_crop_that_is_not_finite_spoils_no_other():
+    model = trained_looking("resnet50d")
+    streamline(model, CPU, torch.float32)
+    images = torch.randn(4, 70, 70, 3).permute(0, 3, 1, 2)
+    expected = model(images)
+    images[1] = torch.inf
+    assert torch.equal(model(images)[[0, 2, 3]], expected[[0, 2, 3]])
 
 
 def test_only_a_long_job_on_a_gpu_is_compiled():
