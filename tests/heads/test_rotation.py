@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from bench.heads.catalogue import HEADS
 from bench.heads.fits import Fit
@@ -34,3 +35,16 @@ def test_tall_fits_reach_the_same_minimum_in_fewer_steps(head, monkeypatch):
         assert tall.converged and plain.converged
         np.testing.assert_allclose(tall.output.probabilities, plain.output.probabilities, atol=1e-3)
     assert steps[0] < steps[1], steps
+
+
+@pytest.mark.parametrize("shape", [(400, 900), (300, 200), (30, 20), (5, 100), (500, 60)])
+@pytest.mark.parametrize("rank", [3, 1000])
+def test_turning_changes_no_score_and_no_penalty(shape, rank):
+    torch.manual_seed(0)
+    features = torch.randn(2, shape[0], rank).double() @ torch.randn(2, rank, shape[1]).double()
+    features /= rank**0.5
+    turned, turn_back = rotation.rotate(features)
+    weights = torch.randn(2, 4, shape[0]).double() @ turned / shape[0]  # as any fit's are
+    back = turn_back(weights)
+    torch.testing.assert_close(back @ features.mT, weights @ turned.mT)
+    torch.testing.assert_close(back.norm(dim=-1), weights.norm(dim=-1))

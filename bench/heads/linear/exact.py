@@ -21,24 +21,31 @@ def solve_exact(problems: Problems, solver: Solver) -> Solution:
     problems = replace(problems, features=features)
     start = torch.cat([each.flatten(2) for each in problems.initial()], -1)
     # Single precision does nearly all the work at twice the speed.
-    near, _, steps = _descend(problems.in_float32(), start.float(), 0.9, MOST_SINGLE_STEPS)
-    point, converged, more = _descend(problems, near.double(), 1, MOST_DOUBLE_STEPS)
+    single = problems.in_float32()
+    variance = _variance(single)
+    near, _, steps = _descend(single, variance, start.float(), 0.9, MOST_SINGLE_STEPS)
+    point, converged, more = _descend(problems, variance, near.double(), 1, MOST_DOUBLE_STEPS)
     weights, bias = _unpack(problems, point)
     weights = turn_back(weights.flatten(1, 2)).unflatten(1, weights.shape[1:3])
     return Solution([weights, bias], converged, steps + more)
 
 
+def _variance(problems: Problems) -> Tensor:
+    variance = torch.stack([each.square().sum(0) for each in problems.features])
+    variance /= problems.real.sum(-1)
+    if is_tall(problems.features):
+        return variance
+    # Only the strong axes are told apart: the rest matter through the few hard samples.
+    return torch.maximum(variance, 10 * variance.median(-1, keepdim=True).values)
+
+
 def _descend(
-    problems: Problems, start: Tensor, share_of_tolerance: float, most_steps: int
+    problems: Problems, variance: Tensor, start: Tensor, share_of_tolerance: float, most_steps: int
 ) -> tuple[Tensor, Tensor, Tensor]:
     def objective(point: Tensor) -> tuple[Tensor, Tensor]:
         value, by_weight, by_bias = problems.objective(problems.features, *_unpack(problems, point))
         return value, torch.cat([by_weight.flatten(2), by_bias], -1)
 
-    variance = torch.linalg.vector_norm(problems.features, dim=1) ** 2 / problems.real.sum(-1)
-    if not is_tall(problems.features):
-        # Only the strong axes are told apart: the rest matter through the few hard samples.
-        variance = torch.maximum(variance, 10 * variance.median(-1, keepdim=True).values)
     per_loss, fixed = torch.zeros_like(start), torch.zeros_like(start)
     _unpack(problems, per_loss)[0].copy_(variance[:, None, None])
     _unpack(problems, per_loss)[1].fill_(0.7)

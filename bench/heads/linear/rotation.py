@@ -12,6 +12,7 @@ from torch import Tensor
 STRONG_DIRECTIONS = 48
 # From here on, finding every direction costs less than the steps that it saves.
 TALL_ROWS_PER_AXIS = 4
+_BAND = 192
 
 # Features [sets, rows, axes], and a function that turns weights [sets, any, axes] back.
 Rotated = tuple[Tensor, Callable[[Tensor], Tensor]]
@@ -29,7 +30,7 @@ def rotate(features: Tensor) -> Rotated:
         return features @ axes, lambda weights: weights @ axes.mT
     if rows > 0.6 * width:
         return _strong_first(features)
-    gram = features @ features.mT
+    gram = _lower_gram(features)
     # Centred rows are never independent. This is far below the rounding of a float32 feature.
     gram.diagonal(dim1=1, dim2=2).add_(1e-14 * rows * width)
     factor = torch.linalg.cholesky(gram)
@@ -48,9 +49,24 @@ def _strong_first(features: Tensor) -> Rotated:
     probe = torch.randn(rough.shape[-1], count, generator=torch.Generator().manual_seed(0))
     directions = probe.to(rough.device)
     for _ in range(2):
-        directions = rough.mT @ (rough @ directions)
-    reflections = torch.geqrf(directions.to(features.dtype))
+        directions = ((rough @ directions).mT @ rough).mT
+    # Householder's reflections, all at once: I − V T Vᵀ. `torch.ormqr` takes four times as long.
+    normals = torch.geqrf(directions.to(features.dtype)).a.tril(-1)
+    normals.diagonal(dim1=1, dim2=2).fill_(1)
+    overlaps = normals.mT @ normals
+    overlaps.diagonal(dim1=1, dim2=2).div_(2)
+    mixed = torch.linalg.solve_triangular(overlaps, normals.mT, upper=True)
     return (
-        torch.ormqr(*reflections, features.mT, transpose=True).mT.contiguous(),
-        lambda weights: torch.ormqr(*reflections, weights.mT).mT,
+        features.baddbmm(features @ normals, mixed, alpha=-1),
+        lambda weights: weights - weights @ mixed.mT @ normals.mT,
     )
+
+
+def _lower_gram(features: Tensor) -> Tensor:
+    """The rows' products, but for most of those above the diagonal, which Cholesky never reads."""
+    sets, rows, _ = features.shape
+    gram = features.new_zeros(sets, rows, rows)
+    for start in range(0, rows, _BAND):
+        band = slice(start, start + _BAND)
+        gram[:, band, : band.stop] = features[:, band] @ features[:, : band.stop].mT
+    return gram
