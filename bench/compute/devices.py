@@ -54,7 +54,11 @@ def pick_device() -> torch.device:
     """The one that the executor gave this thread, or else the first. Sizes torch's thread pool."""
     _settle()
     given = current_place().device
-    return torch.device(given) if given else all_devices()[0]
+    device = torch.device(given) if given else all_devices()[0]
+    if device.type == "cuda":
+        # By default, float32 convolutions keep 10 of their 23 bits, and differ from run to run.
+        torch.backends.cudnn.allow_tf32, torch.backends.cudnn.deterministic = False, True
+    return device
 
 
 def device_with_float64() -> torch.device:

@@ -52,6 +52,8 @@ def assert_agree(gpu, learner, bags, tolerance):
 
     with gpu:
         there = probabilities("cuda:0")
+        if not isinstance(gpu, PretendGpu):
+            np.testing.assert_array_equal(probabilities("cuda:0"), there)
     assert getattr(gpu, "products", 1)
     np.testing.assert_allclose(there, probabilities("cpu"), atol=tolerance, rtol=0)
 
