@@ -9,10 +9,11 @@ import polars as pl
 
 from bench.board.ensembles import FoldEnsembles
 from bench.board.entrants import Entrant, StoredCandidate, fixed_entrant, selector_entrant
-from bench.board.ranking import rank_rows
+from bench.board.ranking import Ranking
 from bench.board.resampling import Resampler
 from bench.board.schema import TABLES, Rows, sql_text
 from bench.board.summaries import Summaries
+from bench.compute.blas import one_blas_thread
 from bench.compute.files import replacing
 from bench.compute.formats import stamped
 from bench.compute.progress import track
@@ -24,6 +25,13 @@ def build_tables(
     candidates: list[StoredCandidate], resampler: Resampler, params: Params
 ) -> tuple[dict[str, Rows], list[Entrant]]:
     """The board's tables, and the procedures' own predictions and choices."""
+    with one_blas_thread():  # which also keeps the rounding the same on any number of cores
+        return _tables(candidates, resampler, params)
+
+
+def _tables(
+    candidates: list[StoredCandidate], resampler: Resampler, params: Params
+) -> tuple[dict[str, Rows], list[Entrant]]:
     procedures = []
     if candidates:
         ensemble = FoldEnsembles(candidates, params.cohort).entrant()
@@ -31,16 +39,19 @@ def build_tables(
     entrants = [*procedures, *map(fixed_entrant, candidates)]
     statuses = {candidate.name: candidate.status for candidate in candidates}
     tables: dict[str, Rows] = {table: [] for table in TABLES if table != "about"}
-    summaries = Summaries(resampler, params)
+    summaries, ranking = Summaries(resampler, params), Ranking(resampler, params)
     for entrant in track(entrants, len(entrants), "Resampling patients"):
         status = statuses.get(entrant.name, "active")
         tables["entries"].append({"name": entrant.name, "kind": entrant.kind, "status": status})
-        own = summaries.of(entrant)
+        scores = resampler.by_weight(entrant.name, entrant.predictions)
+        own = summaries.of(entrant, scores)
         if entrant.kind == "procedure":
             own["choices"] = _members(entrant)
+        else:
+            ranking.add(entrant.name, scores)
         for table, rows in own.items():
             tables[table] += rows
-    tables["ranks"] = rank_rows(candidates, resampler, params)
+    tables["ranks"] = ranking.rows()
     resampler.memory.forget_unused()
     return tables, procedures
 

@@ -5,39 +5,41 @@ from functools import partial
 
 import numpy as np
 
-from bench.board.entrants import StoredCandidate
 from bench.board.memory import ARRAY
-from bench.board.resampling import Resampler
-from bench.board.schema import WEIGHTS, Rows
+from bench.board.resampling import Resampler, Scores
+from bench.board.schema import Rows
 from bench.compute.threads import threaded_map
 from bench.spec.params import Params
+from bench.stats.arrays import Floats
 from bench.stats.catalogue import METRICS, metrics_for
 from bench.stats.ranks import effective_clusters, rank_intervals
 
 
-def rank_rows(candidates: list[StoredCandidate], resampler: Resampler, params: Params) -> Rows:
-    """Among all of `candidates`, so that hiding a rival improves no one's rank."""
-    if not candidates:
-        return []
-    tested = resampler.samples.join(candidates[0].results.predictions, "sample", "semi")
-    sizes = np.unique(tested["component"].to_numpy(), return_counts=True)[1]
-    clusters = effective_clusters(sizes.astype(np.float64))
-    recall = partial(resampler.memory.recall, encoding=ARRAY)
-    level, rows = params.statistics.level, []
-    for weight in WEIGHTS:
-        by_metric = defaultdict(list)
-        for each in candidates:
-            scores = resampler.scores(each.name, each.results.predictions, weight)
-            for metric in metrics_for(params.cohort.nominal):
+class Ranking:
+    """Among all the candidates, so that hiding a rival improves no one's rank."""
+
+    def __init__(self, resampler: Resampler, params: Params) -> None:
+        self._resampler, self._params = resampler, params
+        self._names: list[str] = []
+        self._signed: dict[tuple[str, str], list[Floats]] = defaultdict(list)
+
+    def add(self, name: str, by_weight: dict[str, Scores]) -> None:
+        self._names.append(name)
+        for weight, scores in by_weight.items():
+            for metric in metrics_for(self._params.cohort.nominal):
                 sign = -1 if METRICS[metric].lower_is_better else 1
-                by_metric[metric].append(sign * scores[metric])
+                self._signed[weight, metric].append(sign * scores[metric])
+
+    def rows(self) -> Rows:
+        sizes = np.unique(self._resampler.samples["component"].to_numpy(), return_counts=True)[1]
+        level, clusters = self._params.statistics.level, effective_clusters(sizes.astype(float))
+        recall = partial(self._resampler.memory.recall, encoding=ARRAY)
         ranked = threaded_map(
             lambda signed: rank_intervals(np.stack(signed), level, clusters, recall),
-            by_metric.values(),
+            self._signed.values(),
         )
-        for metric, ranks in zip(by_metric, ranked, strict=True):
-            rows += [
-                {"name": each.name, "weight": weight, "metric": metric} | rank._asdict()
-                for each, rank in zip(candidates, ranks, strict=True)
-            ]
-    return rows
+        return [
+            {"name": name, "weight": weight, "metric": metric} | rank._asdict()
+            for (weight, metric), ranks in zip(self._signed, ranked, strict=True)
+            for name, rank in zip(self._names, ranks, strict=True)
+        ]

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from bench.board.memory import ARRAYS, Memory
+from bench.board.schema import WEIGHTS
 from bench.cohort.relations import relation_keys
 from bench.compute.files import digest
 from bench.compute.frames import matrix
@@ -37,8 +38,13 @@ class Resampler:
 
     def scores(self, name: str, table: pl.DataFrame, weight: str = "sample") -> Scores:
         """Each metric on the cohort itself, then on each replicate."""
-        predictions, shares = self._arrays(name, table), self._shares[weight]
+        return self._scores(self._arrays(name, table), self._shares[weight])
 
+    def by_weight(self, name: str, table: pl.DataFrame) -> dict[str, Scores]:
+        predictions = self._arrays(name, table)
+        return {weight: self._scores(predictions, self._shares[weight]) for weight in WEIGHTS}
+
+    def _scores(self, predictions: Predictions, shares: Floats) -> Scores:
         def compute() -> Scores:
             scores = weighted_scores(predictions, self._weights, shares)
             return {metric: np.ascontiguousarray(each) for metric, each in scores.items()}

@@ -37,8 +37,9 @@ class Summaries:
         self._sites = SiteScorer(resampler.samples, params)
         self._setting = digest([params.model_dump(), resampler.samples.write_json()])
 
-    def of(self, entrant: Entrant) -> dict[str, Rows]:
-        compute = partial(summarise, entrant, self._resampler, self._sites, self._params)
+    def of(self, entrant: Entrant, scores: dict[str, Scores]) -> dict[str, Rows]:
+        """`scores` are the entrant's own, by weight."""
+        compute = partial(summarise, entrant, scores, self._resampler, self._sites, self._params)
         if entrant.kind == "procedure":  # its provenance names every candidate
             return compute()
         about = [self._setting, entrant.name, entrant.provenance, entrant.flags]
@@ -48,11 +49,14 @@ class Summaries:
 
 
 def summarise(
-    entrant: Entrant, resampler: Resampler, sites: SiteScorer, params: Params
+    entrant: Entrant,
+    scores: dict[str, Scores],
+    resampler: Resampler,
+    sites: SiteScorer,
+    params: Params,
 ) -> dict[str, Rows]:
     cohort, level, predictions = params.cohort, params.statistics.level, entrant.predictions
     classes, metrics = cohort.classes, metrics_for(cohort.nominal)
-    scores = {weight: resampler.scores(entrant.name, predictions, weight) for weight in WEIGHTS}
     spread = resampler.spread(entrant.name, predictions)
     tested = _tested(predictions, resampler.samples)
     by_fold = {metric: _fold_scores(metric, spread[metric], tested, classes) for metric in metrics}

@@ -10,7 +10,7 @@ STAGES = {
     "splits": 3,
     "features": 1,
     "evaluate": 2,
-    "board": 3,
+    "board": 4,
     "sweep": 1,
     "controls": 1,
     "perturbed": 1,

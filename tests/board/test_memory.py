@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from bench.board import memory, resampling, summaries
 from bench.board.building import build_tables
@@ -64,6 +65,20 @@ def test_one_more_candidate_redoes_only_its_own_statistics(standings, tmp_path, 
     assert not list(tmp_path.iterdir())
 
 
+def test_with_no_memory_each_row_is_resampled_once_on_one_blas_thread(standings, monkeypatch):
+    threads, scores = [], resampling.weighted_scores
+
+    def watched(*arguments):
+        pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+        threads.append(max((pool["num_threads"] for pool in pools), default=1))
+        return scores(*arguments)
+
+    monkeypatch.setattr(resampling, "weighted_scores", watched)
+    with threadpool_limits(2, "blas"):
+        tables, _ = build_tables(standings.candidates, standings.resampler, standings.params)
+    assert threads == [1] * 2 * len(tables["entries"])  # by sample and by patient
+
+
 def in_table(field, **columns):
     return lambda given: {
         "entrant": replace(
@@ -109,7 +124,9 @@ EDITS = {
 @pytest.mark.parametrize("edit", EDITS)
 def test_no_edit_brings_back_an_old_statistic(standings, tmp_path_factory, edit):
     def tables(folder, entrant, samples, params):
-        return Summaries(Resampler(samples, params.statistics, folder, 1), params).of(entrant)
+        resampler = Resampler(samples, params.statistics, folder, 1)
+        scores = resampler.by_weight(entrant.name, entrant.predictions)
+        return Summaries(resampler, params).of(entrant, scores)
 
     given = {
         "entrant": fixed_entrant(standings.candidates[1]),

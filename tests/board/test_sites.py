@@ -94,9 +94,11 @@ def test_scores_that_need_an_absent_class_are_null():
     )
     choices = pl.DataFrame({"repeat": 0, "fold": range(3), "choice": "c", "inner_score": np.nan})
     params = Params(cohort={"table": "t", "classes": "a,b,c", "nominal": True})
+    resampler = Resampler(samples, params.statistics, None, 1)
     tables = summarise(
         Entrant("e", "candidate", predictions, choices.cast({"repeat": pl.Int64}), {}, []),
-        Resampler(samples, params.statistics, None, 1),
+        resampler.by_weight("e", predictions),
+        resampler,
         SiteScorer(samples, params),
         params,
     )
