@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ import polars as pl
 
 from bench.board.building import build_tables, headline_metrics
 from bench.board.reading import Board
+from bench.compute.devices import on_one_core
 from bench.compute.files import read_json
 from bench.compute.frames import frame_notes, matrix, read_frame
 from bench.compute.progress import track
@@ -110,7 +112,10 @@ def _covers(run: Run, labelled: pl.DataFrame) -> bool:
 
 def _models_agree(run: Run) -> bool:
     stored = run.results.predictions.sort(_KEY)
-    again = run.models.predict(stored[_KEY], run.bags)
+    network = run.candidate.pooling.learned or run.candidate.finetune
+    # A linear head's products are small, and threads would only wait for each other.
+    with nullcontext() if network else on_one_core():
+        again = run.models.predict(stored[_KEY], run.bags)
     # A fine-tuned backbone runs in float32, whose rounding depends on the batch.
     close = partial(np.allclose, atol=1e-4 if run.candidate.finetune else 1e-8)
     alike = [close(matrix(stored[c]), matrix(again[c])) for c in ("probabilities", "logits")]
