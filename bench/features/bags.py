@@ -22,3 +22,16 @@ class WholeAndTiles(Sequence[Floats]):
     def __getitem__(self, at: int) -> Floats:  # type: ignore[override]
         tiles = self._tiles[at]
         return np.hstack([np.repeat(self._whole[at], len(tiles), 0), tiles])
+
+
+class Chosen(Sequence[Floats]):
+    """Some of the bags, still read one at a time."""
+
+    def __init__(self, bags: Bags, places: list[int]) -> None:
+        self._bags, self._places = bags, places
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, at: int) -> Floats:  # type: ignore[override]
+        return self._bags[self._places[at]]

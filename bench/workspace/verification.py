@@ -19,6 +19,7 @@ from bench.compute.progress import track
 from bench.evaluation import results
 from bench.evaluation.candidate import with_calibration
 from bench.evaluation.inner_scores import inner_scores
+from bench.features.bags import Chosen
 from bench.spec.errors import BenchError
 from bench.splits.checks import Check, verdict
 from bench.workspace.freshness import changes_since
@@ -112,10 +113,12 @@ def _covers(run: Run, labelled: pl.DataFrame) -> bool:
 
 def _models_agree(run: Run) -> bool:
     stored = run.results.predictions.sort(_KEY)
+    place = {sample: at for at, sample in enumerate(stored["sample"].unique())}
+    bags = run.bags(list(place))  # once, and not for each fold
     network = run.candidate.pooling.learned or run.candidate.finetune
     # A linear head's products are small, and threads would only wait for each other.
     with nullcontext() if network else on_one_core():
-        again = run.models.predict(stored[_KEY], run.bags)
+        again = run.models.predict(stored[_KEY], lambda ids: Chosen(bags, [place[i] for i in ids]))
     # A fine-tuned backbone runs in float32, whose rounding depends on the batch.
     close = partial(np.allclose, atol=1e-4 if run.candidate.finetune else 1e-8)
     alike = [close(matrix(stored[c]), matrix(again[c])) for c in ("probabilities", "logits")]
