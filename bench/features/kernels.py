@@ -37,6 +37,11 @@ def streamline(model: Model, device: torch.device, dtype: torch.dtype) -> None:
             _pack_transformer(model.trunk, dtype)
 
 
+def is_in_two_parts(model: Model) -> bool:
+    """Then only the late layers see a whole batch, and a larger one costs the cache nothing."""
+    return any(isinstance(each, _CropByCrop) for each in model.modules())
+
+
 def _has_packed_kernels(device: torch.device, dtype: torch.dtype) -> bool:
     on_x86 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     if not (on_x86 and torch.backends.mkldnn.is_available()):

@@ -6,7 +6,7 @@ import torch
 
 from bench.features import network
 from bench.features.catalogue import ENCODERS
-from bench.features.kernels import streamline
+from bench.features.kernels import is_in_two_parts, streamline
 from bench.features.models import Model
 
 CPU = torch.device("cpu")
@@ -78,3 +78,16 @@ def test_only_a_long_job_on_a_gpu_is_compiled():
     assert network.repays_compiling(gpu, uni2_h * 500 * 4096)
     assert not network.repays_compiling(gpu, uni2_h * 10 * 4096)
     assert not network.repays_compiling(CPU, uni2_h * 500 * 4096)
+
+
+@pytest.mark.skipif(
+    not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="needs oneDNN's kernels"
+)
+def test_only_a_resnet_in_float32_is_in_two_parts():
+    def split(architecture, dtype):
+        streamline(model := trained_looking(architecture), CPU, dtype)
+        return is_in_two_parts(model)
+
+    assert split("resnet18", torch.float32)
+    assert not split("resnet18", torch.bfloat16)
+    assert not split("vit_tiny_patch16_224", torch.float32)

@@ -22,8 +22,9 @@ from bench.stats.arrays import Flags
 SOLVERS = {"exact": solve_exact, "adamw": solve_adamw}
 # Values in one stack of training sets: what a core's share of the cache holds, or a GPU.
 STACK_VALUES = {"cpu": 2_500_000, "cuda": 200_000_000}
-# Larger fits still go four sets to a stack, to share the cost of Python, if memory allows.
-MOST_STACK_VALUES = 50_000_000
+# Larger fits still go four sets to a stack, to share the cost of Python, up to this size.
+# `exact` stays within the blocks that malloc reuses. `adamw` shares its dropout masks as well.
+MOST_STACK_VALUES = {"exact": 4_000_000, "adamw": 50_000_000}
 STREAMS = 2
 
 
@@ -50,9 +51,9 @@ class LinearTrainer(Trainer):
         groups: dict[tuple[int, Solver], list[list[int]]] = {}
         for members in _sets(fits, range(len(fits))):
             groups.setdefault((len(members), fits[members[0]].setting.solver), []).append(members)
-        for alike in groups.values():
+        for (_, solver), alike in groups.items():
             values = max(len(fits[each[0]].partition.train) for each in alike) * self._rows.shape[1]
-            least = min(4, MOST_STACK_VALUES // values)
+            least = min(4, MOST_STACK_VALUES[solver.name] // values)
             most = max(1, least, STACK_VALUES[self._rows.device.type] // values)
             count = min(len(alike), STREAMS * math.ceil(len(alike) / most / STREAMS))
             for part in np.array_split(np.array(alike), count):
