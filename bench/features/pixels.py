@@ -31,5 +31,5 @@ class _Flatten:
 
         self.device = torch.device("cpu")
 
-    def encode(self, pixels: Sequence[Integers]) -> Integers:
+    def encode(self, pixels: Sequence[Integers], raw: bool) -> Integers:
         return np.stack(pixels).reshape(len(pixels), -1)
