@@ -13,7 +13,7 @@ from torch import Tensor
 
 from bench.features.checkpoints import load_model
 from bench.features.encoders import Encoder
-from bench.features.kernels import streamline
+from bench.features.kernels import is_in_two_parts, streamline
 from bench.features.resampling import resample
 from bench.spec.errors import BenchError
 from bench.stats.arrays import Floats, Integers
@@ -48,7 +48,7 @@ class Network:
         )
         self._half = precision == "bfloat16"
         self.device = device
-        self.batch_size = BATCH_SIZES.get(device.type, 32)
+        self.batch_size = BATCH_SIZES.get(device.type, 32) * (2 if is_in_two_parts(model) else 1)
         # Settled for the whole job, so that its first and last crops are rounded alike.
         self.compiled = repays_compiling(device, work)
         self._forward = _compiled(self._features) if self.compiled else self._features
