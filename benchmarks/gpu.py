@@ -12,6 +12,7 @@ from pathlib import Path
 import polars as pl
 import torch
 
+from bench.compute.devices import fastest_precision, pick_device
 from bench.compute.threads import core_count
 from bench.features.catalogue import ENCODERS
 from bench.features.checkpoints import load_model
@@ -29,7 +30,6 @@ from benchmarks.gpu_slides import write_slides
 from benchmarks.plain_extraction import usual_loop
 from benchmarks.timing import timed
 
-GPU, PRECISION = torch.device("cuda", 0), "bfloat16"
 VIT_B = {
     "name": "vit-b",
     "architecture": "vit_base_patch16_224",
@@ -43,37 +43,48 @@ MODELS = {
 }
 SLIDES = {4096: 12, 64: 256}
 LOOP_SLIDES = {4096: 1, 64: 4}
+# The timed slides stand for a study of this many, which decides whether a model is compiled.
+STUDY_SLIDES = 100
+Cohorts = dict[tuple[str, int], list[Path]]
 
 
 def extraction() -> Iterator[str]:
-    if not torch.cuda.is_available():
+    if pick_device().type != "cuda":
         yield "Not run: there is no CUDA device."
         return
+    yield "| Encoder | Tiles | Ours | Loop (workers) | Ratio | Of the device's rate | Cosine |"
     with tempfile.TemporaryDirectory() as name:
-        cohorts = {
-            (form, tiles): write_slides(Path(name, f"{form}-{tiles}"), form, tiles, 1 + count)
-            for form in ("JPEG tiles", "TIFF")
-            for tiles, count in SLIDES.items()
-        }
+        cohorts = write_cohorts(Path(name), SLIDES)
         for encoder in MODELS.values():
-            yield from _compare(encoder, cohorts)
+            yield from compare(encoder, cohorts)
 
 
-def _compare(encoder: Encoder, cohorts: dict[tuple[str, int], list[Path]]) -> Iterator[str]:
+def write_cohorts(folder: Path, slides: dict[int, int]) -> Cohorts:
+    """Each has one more slide, to warm up on."""
+    return {
+        (form, tiles): write_slides(folder / f"{form}-{tiles}", form, tiles, 1 + count)
+        for form in ("JPEG tiles", "TIFF")
+        for tiles, count in slides.items()
+    }
+
+
+def compare(encoder: Encoder, cohorts: Cohorts) -> Iterator[str]:
     weights = encoder.weights.model_copy(update={"sha256": RANDOM_WEIGHTS})
-    extractor = NeuralExtractor(encoder.model_copy(update={"weights": weights}), PRECISION)
-    recipe, model = (
-        Recipe(extractor, View(name="tiles"), 0, None, weights),
-        load_model(encoder, None, GPU),
-    )
-    alone = device_rate(Network(encoder, None, GPU, PRECISION))
+    precision = fastest_precision(device := pick_device())
+    extractor = NeuralExtractor(encoder.model_copy(update={"weights": weights}), precision)
+    recipe = Recipe(extractor, View(name="tiles"), 0, None, weights)
+    model, alone = load_model(encoder, None, device), 0.0
     with open_extractors(recipe) as extractors:
         for (form, tiles), (warm, *paths) in cohorts.items():
             paths = paths[: len(paths) // 3] if encoder.name == "uni2-h" else paths
-            store = FeatureStore(warm.parent / encoder.name)
-            for batch in ([warm], paths):
-                job = store, _manifest(batch), Images(warm.parent), recipe, extractors
-                seconds, _ = timed(partial(update_encoded, *job))
+            store, images = FeatureStore(warm.parent / encoder.name), Images(warm.parent)
+            encode = partial(update_encoded, store, images=images, recipe=recipe)
+            start = partial(encode, _manifest([warm]), extractors=extractors, passes=STUDY_SLIDES)
+            starting, _ = timed(start)
+            if not alone:
+                yield f"{encoder.name}: loading, any compiling and a first slide, {starting:.0f} s"
+                alone = device_rate(Network(encoder, None, device, precision, STUDY_SLIDES * 4096))
+            seconds, _ = timed(partial(encode, _manifest(paths), extractors=extractors))
             ours, few = len(paths) * tiles / seconds, paths[: LOOP_SLIDES[tiles]]
             usual_loop(model, encoder, [warm], core_count(), 64)
             trials = {
@@ -91,19 +102,18 @@ def _compare(encoder: Encoder, cohorts: dict[tuple[str, int], list[Path]]) -> It
 
 def device_rate(network: Network) -> float:
     """Tiles a second, from a batch that is on the device already."""
-    batch = torch.randint(256, (network.batch_size, 224, 224, 3), dtype=torch.uint8, device=GPU)
+    shape = network.batch_size, 224, 224, 3
+    batch = torch.randint(256, shape, dtype=torch.uint8, device=network.device)
 
     def run(batches: int) -> None:
-        for _ in range(batches):
-            network.on_device(batch)
-        torch.cuda.synchronize()
+        [network.on_device(batch) for _ in range(batches)][-1].cpu()  # which waits for them all
 
     run(3)
     return 10 * len(batch) / timed(partial(run, 10))[0]
 
 
-def _workers(tiles: int) -> tuple[int, ...]:
-    return (0, 4) if tiles == 64 else (core_count() // 2, core_count())
+def _workers(tiles: int) -> set[int]:
+    return {0, min(4, core_count())} if tiles == 64 else {core_count() // 2, core_count()}
 
 
 def _manifest(paths: list[Path]) -> pl.DataFrame:

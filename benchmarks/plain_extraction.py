@@ -59,9 +59,10 @@ def usual_loop(
     model: torch.nn.Module, encoder: Encoder, paths: list[Path], workers: int, batch: int
 ) -> torch.Tensor:
     """Saves each slide's features beside it, and returns the last one's."""
+    device = next(model.parameters()).device
     for path in paths:
         tiles = Tiles(path, usual_transform(encoder))
-        loader = DataLoader(tiles, batch, num_workers=workers, pin_memory=True)
-        features = usual_features(model, loader, torch.device("cuda"))
+        loader = DataLoader(tiles, batch, num_workers=workers, pin_memory=device.type == "cuda")
+        features = usual_features(model, loader, device)
         torch.save(features, path.with_suffix(".pt"))
     return features

@@ -1,7 +1,7 @@
 """A frozen encoder on a device."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import groupby
 from pathlib import Path
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from bench.features.checkpoints import load_model
+from bench.features.compiling import compile_in_place, worth_compiling
 from bench.features.encoders import Encoder
 from bench.features.kernels import is_in_two_parts, streamline
 from bench.features.resampling import resample
@@ -20,9 +21,6 @@ from bench.stats.arrays import Floats, Integers
 
 # On a CPU, a small batch stays in the cache. On a GPU, a large one fills the cores.
 BATCH_SIZES = {"cpu": 4, "mps": 32, "cuda": 256}
-# Parameters × crops. Compiling takes about a minute and saves a tenth or two of a GPU's time, so
-# UNI2-h repays it from about 700,000 tiles.
-WORK_THAT_REPAYS_COMPILING = 5e14
 # MPS and the CPU have no class for this error.
 OUT_OF_MEMORY = "out of memory", "can't allocate memory"
 
@@ -39,7 +37,6 @@ class Network:
         expected_crops: int = 0,
     ) -> None:
         model = load_model(encoder, file, device)
-        work = expected_crops * sum(each.numel() for each in model.parameters())
         streamline(model, device, getattr(torch, precision))
         self._model = model
         self._mean, self._std = (
@@ -50,8 +47,9 @@ class Network:
         self.device = device
         self.batch_size = BATCH_SIZES.get(device.type, 32) * (2 if is_in_two_parts(model) else 1)
         # Settled for the whole job, so that its first and last crops are rounded alike.
-        self.compiled = repays_compiling(device, work)
-        self._forward = _compiled(self._features) if self.compiled else self._features
+        self.compiled = worth_compiling(model, device, expected_crops)
+        for part in self.compiled:
+            compile_in_place(part)
         self._crops_at_once = self.batch_size
         self._name, self._preprocessing = encoder.name, encoder.preprocessing
         self._own, self._launching = threading.local(), threading.Lock()
@@ -85,7 +83,7 @@ class Network:
         turn = nullcontext() if self.device.type == "cpu" else self._launching
         autocast = torch.autocast(self.device.type, torch.bfloat16, self._half)
         with turn, torch.inference_mode(), autocast:
-            return self._forward(batch)
+            return self._model((batch.permute(0, 3, 1, 2) - self._mean).div_(self._std)).float()
 
     def _run(self, pixels: Sequence[Integers], size: int, raw: bool) -> Floats:
         order = np.argsort([len(each) for each in pixels], kind="stable")
@@ -106,23 +104,9 @@ class Network:
         np.stack(pixels, out=batch.numpy())
         return batch.to(self.device, non_blocking=pinned)
 
-    def _features(self, batch: Tensor) -> Tensor:
-        return self._model((batch.permute(0, 3, 1, 2) - self._mean).div_(self._std)).float()
-
     def _own_stream(self) -> AbstractContextManager[Any]:
         if self.device.type != "cuda":
             return nullcontext()
         if not hasattr(self._own, "stream"):
             self._own.stream = torch.cuda.Stream(self.device)
         return torch.cuda.stream(self._own.stream)
-
-
-def repays_compiling(device: torch.device, work: float) -> bool:
-    """On a CPU, `streamline` has made the same fusions."""
-    return device.type == "cuda" and work >= WORK_THAT_REPAYS_COMPILING
-
-
-def _compiled(forward: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
-    torch._dynamo.config.suppress_errors = True  # with no C compiler, it runs uncompiled
-    torch._dynamo.config.recompile_limit = 256  # each device and encoder counts as one
-    return torch.compile(forward, dynamic=False)

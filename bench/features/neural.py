@@ -57,7 +57,7 @@ class NeuralExtractor:
 
     @cached_property
     def _network(self) -> "Network":
-        from bench.compute.devices import pick_device
+        from bench.compute.devices import on_one_core, pick_device
         from bench.features.hub import weights_file
         from bench.features.network import Network
 
@@ -66,5 +66,6 @@ class NeuralExtractor:
             device, side = pick_device(), self._encoder.preprocessing.crop
             network = Network(self._encoder, weights, device, self.precision, self.expected_crops)
             if network.compiled:  # which happens on the first batch
-                network.encode([np.zeros((side, side, 3), np.uint8)])
+                with on_one_core():  # as a stream will, or it would compile again
+                    network.encode([np.zeros((side, side, 3), np.uint8)])
         return network

@@ -15,6 +15,7 @@ from bench.heads.learner import Learner
 from bench.heads.mil.backbone import backbones
 from bench.spec.candidate import RANDOM_WEIGHTS, FineTuning
 from bench.splits.folds import Partition
+from benchmarks import gpu as benchmark
 from benchmarks.real_bags import candidate
 from tests.compute import jobs
 from tests.compute.pretend_gpu import PretendGpu
@@ -117,3 +118,11 @@ def test_a_nested_evaluation_on_every_gpu(chosen, monkeypatch):
         return np.array(result.predictions["probabilities"].to_list())
 
     np.testing.assert_allclose(probabilities("cuda"), probabilities("cpu"), atol=TRAINED, rtol=0)
+
+
+def test_the_benchmarks_two_sides_give_the_same_features(tmp_path):
+    """On whichever device is here."""
+    encoder = untrained("resnet50", architecture="test_resnet")
+    _, *rows = benchmark.compare(encoder, benchmark.write_cohorts(tmp_path, {64: 1}))
+    assert len(rows) == 2
+    assert min(float(row.split("|")[-2]) for row in rows) > LEAST_COSINE["bfloat16"]

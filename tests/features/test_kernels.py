@@ -73,13 +73,6 @@ def test_a_crop_that_is_not_finite_spoils_no_other():
     assert torch.equal(model(images)[[0, 2, 3]], expected[[0, 2, 3]])
 
 
-def test_only_a_long_job_on_a_gpu_is_compiled():
-    gpu, uni2_h = torch.device("cuda"), 681e6
-    assert network.repays_compiling(gpu, uni2_h * 500 * 4096)
-    assert not network.repays_compiling(gpu, uni2_h * 10 * 4096)
-    assert not network.repays_compiling(CPU, uni2_h * 500 * 4096)
-
-
 @pytest.mark.skipif(
     not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="needs oneDNN's kernels"
 )
