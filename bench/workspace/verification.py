@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,6 @@ import polars as pl
 
 from bench.board.building import build_tables, headline_metrics
 from bench.board.reading import Board
-from bench.compute.devices import on_one_core
 from bench.compute.files import read_json
 from bench.compute.frames import frame_notes, matrix, read_frame
 from bench.compute.progress import track
@@ -115,10 +113,7 @@ def _models_agree(run: Run) -> bool:
     stored = run.results.predictions.sort(_KEY)
     place = {sample: at for at, sample in enumerate(stored["sample"].unique())}
     bags = run.bags(list(place))  # once, and not for each fold
-    network = run.candidate.pooling.learned or run.candidate.finetune
-    # A linear head's products are small, and threads would only wait for each other.
-    with nullcontext() if network else on_one_core():
-        again = run.models.predict(stored[_KEY], lambda ids: Chosen(bags, [place[i] for i in ids]))
+    again = run.models.predict(stored[_KEY], lambda ids: Chosen(bags, [place[i] for i in ids]))
     # A fine-tuned backbone runs in float32, whose rounding depends on the batch.
     close = partial(np.allclose, atol=1e-4 if run.candidate.finetune else 1e-8)
     alike = [close(matrix(stored[c]), matrix(again[c])) for c in ("probabilities", "logits")]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bench.compute.devices import on_one_core
 from bench.features.bags import Bags
 from bench.heads.head import Head, Output
 from bench.heads.linear.scaling import Scaling
@@ -36,5 +37,7 @@ class LinearModel:
         return {name: each.cpu().clone() for name, each in named.items() if each is not None}
 
     def output(self, bags: Bags) -> Output:
-        rows = self.scaling.apply(pooled(bags, self.setting.pooling.name).to(self.weights.device))
-        return self.head.outputs(self.head.link.logits(self.weights @ rows.T, self.bias)[None])[0]
+        with on_one_core():  # the products are small, and threads would only wait for each other
+            rows = pooled(bags, self.setting.pooling.name).to(self.weights.device)
+            logits = self.head.link.logits(self.weights @ self.scaling.apply(rows).T, self.bias)
+            return self.head.outputs(logits[None])[0]
