@@ -12,6 +12,8 @@ _START = "schema: '2.0'\nstages:\n"
 # A setting of several lines leaves empty ones in its stage's entry.
 _STAGE = re.compile(r"^  (\S+):\n((?:(?:    .*)?\n)*)", re.MULTILINE)
 _AS_DVC_WRITES = re.compile(re.escape(_START) + r"(?:  [\w@-]+:\n(?:(?:    .*)?\n)*)*")
+# Settings that share a value are written as anchors, which are numbered through the whole lock.
+_ANCHOR = re.compile(r" &\w")
 # Folders do not match, since their hashes end in `.dir`.
 _FILE = re.compile(r"- path:\s+(\S+)\s+hash: md5\s+md5: '?([0-9a-f]{32})'?\n")
 
@@ -20,7 +22,7 @@ def replace_entry(lock: Path, one_stage: str) -> bool:
     """Takes in the YAML of a lock with one stage. False if either has some other layout."""
     entry = "schema: '2.0'\n" + one_stage
     text = lock.read_text("utf-8") if lock.exists() else _START
-    if not (_AS_DVC_WRITES.fullmatch(text) and _AS_DVC_WRITES.fullmatch(entry)):
+    if not all(_AS_DVC_WRITES.fullmatch(t) and not _ANCHOR.search(t) for t in (text, entry)):
         return False
     stages = dict(_STAGE.findall(text)) | dict(_STAGE.findall(entry))
     entries = "".join(f"  {name}:\n{body}" for name, body in stages.items())

@@ -65,6 +65,16 @@ def test_other_runs_see_the_claims_of_a_running_stage(tiny):
     assert list(loads_yaml((tiny.folder / "own/dvc.lock").read_text())["stages"]) == ["copy"]
 
 
+def test_stages_whose_settings_share_an_anchor_leave_a_lock_that_dvc_can_read(tiny):
+    (tiny.folder / "own").mkdir()
+    (tiny.folder / "own/params.yaml").write_text("train: &sizes [1, 2]\ntest: *sizes\n")
+    stages = {name: {"cmd": f"echo {name}", "params": ["train", "test"]} for name in "ab"}
+    (tiny.folder / "own/dvc.yaml").write_text(dumps_yaml({"stages": stages}))
+    shell = Shell(tiny.folder, cold=True)
+    assert len(shell.repro("own/dvc.yaml")) == 2
+    assert shell.repro("own/dvc.yaml") == []
+
+
 def test_only_a_claim_that_is_already_held_is_skipped():
     made = []
     claim = claiming_once(lambda *given: nullcontext(made.append(given[3:5])))
