@@ -4,15 +4,18 @@ Weights are random, and the same on both sides. Each side first loads its model 
 slide. The loop starts afresh for each slide, so its rate is measured on fewer of them.
 """
 
+import os
 import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 import torch
 
 from bench.compute.devices import fastest_precision, pick_device
+from bench.compute.executor import SCHEDULER
 from bench.compute.threads import core_count
 from bench.features.catalogue import ENCODERS
 from bench.features.checkpoints import load_model
@@ -74,7 +77,8 @@ def compare(encoder: Encoder, cohorts: Cohorts) -> Iterator[str]:
     extractor = NeuralExtractor(encoder.model_copy(update={"weights": weights}), precision)
     recipe = Recipe(extractor, View(name="tiles"), 0, None, weights)
     model, alone = load_model(encoder, None, device), 0.0
-    with open_extractors(recipe) as extractors:
+    as_the_loop = {"BENCH_DEVICE": str(device), SCHEDULER: ""}  # which has one device
+    with patch.dict(os.environ, as_the_loop), open_extractors(recipe) as extractors:
         for (form, tiles), (warm, *paths) in cohorts.items():
             paths = paths[: len(paths) // 3] if encoder.name == "uni2-h" else paths
             store, images = FeatureStore(warm.parent / encoder.name), Images(warm.parent)

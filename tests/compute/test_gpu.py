@@ -126,3 +126,18 @@ def test_the_benchmarks_two_sides_give_the_same_features(tmp_path):
     _, *rows = benchmark.compare(encoder, benchmark.write_cohorts(tmp_path, {64: 1}))
     assert len(rows) == 2
     assert min(float(row.split("|")[-2]) for row in rows) > LEAST_COSINE["bfloat16"]
+
+
+def test_the_benchmark_gives_each_side_one_device(tmp_path, monkeypatch):
+    counts, update = [], benchmark.update_encoded
+
+    def counting(*given, extractors, **more):
+        counts.append(extractors.device_count())
+        update(*given, extractors=extractors, **more)
+
+    monkeypatch.setenv("BENCH_DEVICE", "cpu:0,cpu:1")
+    monkeypatch.setattr(benchmark, "update_encoded", counting)
+    monkeypatch.setattr(benchmark, "device_rate", lambda network: 1.0)
+    cohorts = {("JPEG tiles", 64): benchmark.write_slides(tmp_path / "slides", "JPEG tiles", 64, 2)}
+    list(benchmark.compare(untrained("resnet50", architecture="test_resnet"), cohorts))
+    assert counts == [1, 1]
