@@ -51,7 +51,9 @@ def usual_features(
     model: torch.nn.Module, batches: Iterable[torch.Tensor], device: torch.device
 ) -> torch.Tensor:
     torch.set_num_threads(core_count())
-    with torch.inference_mode(), torch.autocast("cuda", torch.float16, device.type == "cuda"):
+    defaults = torch.backends.cudnn.flags(enabled=True)  # Foldwise asks for repeatable kernels
+    half = torch.autocast("cuda", torch.float16, device.type == "cuda")
+    with torch.inference_mode(), defaults, half:
         return torch.cat([model(x.to(device, non_blocking=True)).float().cpu() for x in batches])
 
 

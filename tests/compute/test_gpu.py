@@ -1,14 +1,16 @@
 """Heads and encoders on a GPU, against the CPU, within the tolerances of docs/gpu.md."""
 
 from contextlib import nullcontext
+from copy import deepcopy
 
 import numpy as np
 import pytest
 import torch
 
+from bench.compute.devices import all_devices, pick_device
 from bench.compute.place import placed
+from bench.features import network
 from bench.features.catalogue import ENCODERS
-from bench.features.network import Network
 from bench.heads.catalogue import HEADS
 from bench.heads.fits import Fit
 from bench.heads.learner import Learner
@@ -19,6 +21,8 @@ from benchmarks import gpu as benchmark
 from benchmarks.real_bags import candidate
 from tests.compute import jobs
 from tests.compute.pretend_gpu import PretendGpu
+from tests.features.small_models import normalised, random_pixels
+from tests.features.test_kernels import trained_looking
 from tests.heads.bag_support import METHODS, planted
 
 EXACT, TRAINED, FINE_TUNED = 1e-4, 1e-3, 2e-2  # on any probability
@@ -97,15 +101,18 @@ def test_fine_tuning(gpu):
     assert_agree(gpu, Learner(chosen, 3, backbones(encoder, FineTuning())), bags, FINE_TUNED)
 
 
-@needs_gpu
 @pytest.mark.parametrize("precision", LEAST_COSINE)
-@pytest.mark.parametrize("name", ["resnet18", "dinov2-s"])
-def test_extraction(name, precision):
-    pixels = np.random.default_rng(0).integers(0, 256, (4, 224, 224, 3), np.uint8)
-    here = Network(untrained(name), None, torch.device("cpu"), "float32").encode(pixels)
-    for at in range(torch.cuda.device_count()):
-        there = Network(untrained(name), None, torch.device("cuda", at), precision).encode(pixels)
-        cosines = torch.cosine_similarity(torch.tensor(here), torch.tensor(there))
+@pytest.mark.parametrize("architecture", ["resnet18", "vit_small_patch14_reg4_dinov2"])
+def test_extraction(architecture, precision, monkeypatch):
+    """On every device that is here, against timm on the CPU, with weights that all matter."""
+    plain, encoder = trained_looking(architecture), ENCODERS["resnet18"]
+    pixels = random_pixels(64)
+    expected = plain(normalised(pixels, encoder))
+    monkeypatch.setattr(network, "load_model", lambda *given: deepcopy(plain).to(given[-1]))
+    for device in all_devices():
+        with placed(device=str(device)):
+            there = network.Network(encoder, None, pick_device(), precision).encode(pixels)
+        cosines = torch.cosine_similarity(expected, torch.tensor(there))
         assert cosines.min() > LEAST_COSINE[precision]
 
 
