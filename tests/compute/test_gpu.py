@@ -11,6 +11,7 @@ from bench.compute.devices import all_devices, pick_device
 from bench.compute.place import placed
 from bench.features import network
 from bench.features.catalogue import ENCODERS
+from bench.features.encoders import Preprocessing
 from bench.heads.catalogue import HEADS
 from bench.heads.fits import Fit
 from bench.heads.learner import Learner
@@ -127,24 +128,18 @@ def test_a_nested_evaluation_on_every_gpu(chosen, monkeypatch):
     np.testing.assert_allclose(probabilities("cuda"), probabilities("cpu"), atol=TRAINED, rtol=0)
 
 
-def test_the_benchmarks_two_sides_give_the_same_features(tmp_path):
-    """On whichever device is here."""
-    encoder = untrained("resnet50", architecture="test_resnet")
-    _, *rows = benchmark.compare(encoder, benchmark.write_cohorts(tmp_path, {64: 1}))
-    assert len(rows) == 2
-    assert min(float(row.split("|")[-2]) for row in rows) > LEAST_COSINE["bfloat16"]
-
-
-def test_the_benchmark_gives_each_side_one_device(tmp_path, monkeypatch):
+def test_the_benchmarks_sides_have_one_device_each_and_the_same_features(tmp_path, monkeypatch):
     counts, update = [], benchmark.update_encoded
 
     def counting(*given, extractors, **more):
         counts.append(extractors.device_count())
         update(*given, extractors=extractors, **more)
 
-    monkeypatch.setenv("BENCH_DEVICE", "cpu:0,cpu:1")
+    if not torch.cuda.is_available():
+        monkeypatch.setenv("BENCH_DEVICE", "cpu:0,cpu:1")
     monkeypatch.setattr(benchmark, "update_encoded", counting)
-    monkeypatch.setattr(benchmark, "device_rate", lambda network: 1.0)
-    cohorts = {("JPEG tiles", 64): benchmark.write_slides(tmp_path / "slides", "JPEG tiles", 64, 2)}
-    list(benchmark.compare(untrained("resnet50", architecture="test_resnet"), cohorts))
-    assert counts == [1, 1]
+    small = Preprocessing(resize=36, crop=32)
+    encoder = untrained("resnet50", architecture="test_resnet", preprocessing=small)
+    _, *rows = benchmark.compare(encoder, benchmark.write_cohorts(tmp_path, {64: 1}))
+    assert counts == [1] * 4 and len(rows) == 2
+    assert min(float(row.split("|")[-2]) for row in rows) > LEAST_COSINE["bfloat16"]
