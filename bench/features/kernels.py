@@ -120,19 +120,20 @@ class _CropByCrop(nn.Module):
 
 
 class _PackedConvolution(nn.Module):
-    """The best layout of the weights depends on the input's shape, so the first call packs them."""
+    """The weights' layout depends on the input's shape and the threads. A wrong one is slow."""
 
     def __init__(self, layer: nn.Conv2d, relu: bool) -> None:
         super().__init__()
         self._geometry = layer.padding, layer.stride, layer.dilation, layer.groups
         self._weight, self._bias = layer.weight.data, layer.bias
         self._relu = "relu" if relu else None
+        self._packed: dict[tuple[torch.Size, int], Tensor] = {}
 
     def forward(self, maps: Tensor, shortcut: Tensor | None = None) -> Tensor:
-        weight, convolve = self._weight, _ONEDNN._convolution_pointwise
-        if not weight.is_mkldnn:
-            weight = _ONEDNN._reorder_convolution_weight(weight, *self._geometry, maps.shape)
-            self._weight = weight
+        if (use := (maps.shape, torch.get_num_threads())) not in self._packed:
+            pack = _ONEDNN._reorder_convolution_weight
+            self._packed[use] = pack(self._weight, *self._geometry, maps.shape)
+        weight, convolve = self._packed[use], _ONEDNN._convolution_pointwise
         maps, layer = maps.to(weight.dtype), (weight, self._bias, *self._geometry)
         if shortcut is None:
             return convolve(maps, *layer, self._relu or "none", [], "")

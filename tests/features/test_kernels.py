@@ -84,3 +84,20 @@ def test_only_a_resnet_in_float32_is_in_two_parts():
     assert split("resnet18", torch.float32)
     assert not split("resnet18", torch.bfloat16)
     assert not split("vit_tiny_patch16_224", torch.float32)
+
+
+@pytest.mark.skipif(
+    not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="needs oneDNN's kernels"
+)
+def test_weights_are_packed_once_for_each_shape_and_number_of_threads(monkeypatch):
+    packs, pack = [], torch.ops.mkldnn._reorder_convolution_weight
+    monkeypatch.setattr(
+        torch.ops.mkldnn, "_reorder_convolution_weight", lambda *a: packs.append(1) or pack(*a)
+    )
+    streamline(model := trained_looking("resnet18"), CPU, torch.float32)
+    counts = []
+    for side, threads in ((64, 2), (64, 2), (64, 1), (160, 1)):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        model(torch.randn(1, side, side, 3).permute(0, 3, 1, 2))
+        counts.append(len(packs))
+    assert counts[0] and counts == [counts[0] * n for n in (1, 1, 2, 3)]
